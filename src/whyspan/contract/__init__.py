@@ -1,0 +1,1 @@
+"""The convention's names, the lifecycle and the catalogue of findings."""

@@ -1,0 +1,31 @@
+"""Settings from `WHYSPAN_*` variables, then `whyspan.toml`. Flags and arguments come before both."""
+
+import os
+from typing import Any
+
+from whyspan.contract.errors import WhyspanError
+
+SETTINGS_FILE = "whyspan.toml"
+DEFAULT_STORE = ".whyspan"
+
+
+def read_settings_file() -> dict[str, Any]:
+    """The settings file of the working directory, with `-` in keys read as `_`."""
+    if not os.path.isfile(SETTINGS_FILE):
+        return {}
+    import tomllib
+
+    try:
+        with open(SETTINGS_FILE, encoding="utf-8-sig") as file:
+            settings = tomllib.loads(file.read())
+    except (OSError, ValueError) as error:
+        raise WhyspanError(f"cannot read {SETTINGS_FILE}: {error}") from error
+    return {key.replace("-", "_"): value for key, value in settings.items()}
+
+
+def setting(name: str, default: Any = None) -> Any:
+    return os.environ.get(f"WHYSPAN_{name.upper()}") or read_settings_file().get(name, default)
+
+
+def store_location(given: str | os.PathLike[str] | None = None) -> str:
+    return os.fspath(given) if given else str(setting("store", DEFAULT_STORE))
