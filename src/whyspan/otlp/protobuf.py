@@ -1,0 +1,172 @@
+"""OTLP protobuf to and from spans."""
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from whyspan.contract.errors import WhyspanError
+from whyspan.otlp import values
+from whyspan.otlp.span import Attributes, Batch, Event, Link, Resource, Scope, Span
+from whyspan.otlp.values import InvalidSpanError
+
+
+def decode_protobuf(body: bytes) -> Batch:
+    """Decode an `ExportTraceServiceRequest`, which has the same bytes as `TracesData`."""
+    try:
+        message = trace_pb2.TracesData.FromString(body)
+    except DecodeError as error:
+        raise WhyspanError(f"not OTLP protobuf: {error}") from error
+    batch = Batch()
+    for group in message.resource_spans:
+        source = group.resource
+        resource = Resource(_attributes(source.attributes), source.dropped_attributes_count, group.schema_url)
+        for scoped in group.scope_spans:
+            by = scoped.scope
+            scope = Scope(
+                by.name, by.version, _attributes(by.attributes), by.dropped_attributes_count, scoped.schema_url
+            )
+            for span in scoped.spans:
+                try:
+                    batch.spans.append(_span(span, resource, scope))
+                except InvalidSpanError as error:
+                    batch.rejected.append(f"span {span.name[:80]!r}: {error}")
+    return batch
+
+
+def _span(span: trace_pb2.Span, resource: Resource, scope: Scope) -> Span:
+    parent = span.parent_span_id
+    status = span.status
+    return Span(
+        _id(span.trace_id, 16, "trace id"),
+        _id(span.span_id, 8, "span id"),
+        _id(parent, 8, "parent id") if any(parent) else None,
+        span.name,
+        span.kind,
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        status.code,
+        status.message,
+        _attributes(span.attributes),
+        [Event(e.name, e.time_unix_nano, _attributes(e.attributes), e.dropped_attributes_count) for e in span.events],
+        [_link(link) for link in span.links],
+        span.flags,
+        span.trace_state,
+        span.dropped_attributes_count,
+        span.dropped_events_count,
+        span.dropped_links_count,
+        resource,
+        scope,
+    )
+
+
+def _id(raw: bytes, size: int, what: str) -> str:
+    if len(raw) != size or not any(raw):
+        raise InvalidSpanError(f"its {what} must be {size} bytes and not all zero")
+    return raw.hex()
+
+
+def _link(link: trace_pb2.Span.Link) -> Link:
+    return Link(
+        link.trace_id.hex(),
+        link.span_id.hex(),
+        _attributes(link.attributes),
+        link.flags,
+        link.trace_state,
+        link.dropped_attributes_count,
+    )
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+    # Most values are strings, and asking for one is cheaper than asking for the type.
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case "int_value":
+            return value.int_value
+        case "string_value":
+            return value.string_value
+        case "bool_value":
+            return value.bool_value
+        case "double_value":
+            return values.tag_double(value.double_value)
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return values.tag_map(_attributes(value.kvlist_value.values))
+        case "bytes_value":
+            return values.tag_bytes(value.bytes_value)
+    return None
+
+
+def encode_protobuf(spans: Iterable[Span]) -> bytes:
+    """An `ExportTraceServiceRequest` that `decode_protobuf` reads back as the same spans."""
+    grouped: dict[Resource, dict[Scope, list[Span]]] = {}
+    for span in spans:
+        grouped.setdefault(span.resource, {}).setdefault(span.scope, []).append(span)
+    message = trace_pb2.TracesData()
+    for resource, scopes in grouped.items():
+        group = message.resource_spans.add(schema_url=resource.schema_url, resource=_described(resource))
+        for scope, members in scopes.items():
+            group.scope_spans.add(
+                schema_url=scope.schema_url,
+                scope={"name": scope.name, "version": scope.version, **_described(scope)},
+                spans=[_span_fields(span) for span in members],
+            )
+    return message.SerializeToString()
+
+
+def _described(item: Resource | Scope | Span | Event | Link) -> dict[str, Any]:
+    return {"attributes": _pairs(item.attributes), "dropped_attributes_count": item.dropped_attributes}
+
+
+def _context_fields(item: Span | Link) -> dict[str, Any]:
+    ids = {"trace_id": bytes.fromhex(item.trace_id), "span_id": bytes.fromhex(item.span_id)}
+    return {**ids, "flags": item.flags, "trace_state": item.trace_state, **_described(item)}
+
+
+def _span_fields(span: Span) -> dict[str, Any]:
+    return {
+        **_context_fields(span),
+        "parent_span_id": bytes.fromhex(span.parent_span_id or ""),
+        "name": span.name,
+        "kind": span.kind,
+        "start_time_unix_nano": span.start_ns,
+        "end_time_unix_nano": span.end_ns,
+        "status": {"code": span.status, "message": span.status_message},
+        "events": [{"name": event.name, "time_unix_nano": event.time_ns, **_described(event)} for event in span.events],
+        "links": [_context_fields(link) for link in span.links],
+        "dropped_events_count": span.dropped_events,
+        "dropped_links_count": span.dropped_links,
+    }
+
+
+def _pairs(attributes: Attributes) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value_fields(value)} for key, value in attributes.items()]
+
+
+def _value_fields(value: Any) -> dict[str, Any]:
+    match value:
+        case str():
+            return {"string_value": value}
+        case bool():
+            return {"bool_value": value}
+        case int():
+            return {"int_value": value}
+        case float():
+            return {"double_value": value}
+        case list():
+            return {"array_value": {"values": [_value_fields(item) for item in value]}}
+        case dict():
+            tag = values.tag_of(value)
+            if tag == values.BYTES:
+                return {"bytes_value": base64.b64decode(value[tag])}
+            if tag == values.DOUBLE:
+                return {"double_value": float(value[tag])}
+            return {"kvlist_value": {"values": _pairs(value[tag] if tag else value)}}
+    return {}

@@ -1,0 +1,98 @@
+"""The SDK's finished spans to whyspan's."""
+
+from collections.abc import Iterable
+
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import SpanContext
+
+from whyspan.otlp.span import FLAG_KNOWS_REMOTE, FLAG_REMOTE, Batch, Event, Link, Resource, Scope, Span
+from whyspan.otlp.values import InvalidSpanError, attributes_from_python, clean_text
+
+
+def from_sdk(spans: Iterable[ReadableSpan]) -> Batch:
+    """Gives the same spans as the stock OTLP encoder followed by our decoder."""
+    batch = Batch()
+    # By identity: hashing an SDK resource serialises it.
+    resources: dict[int, Resource] = {}
+    scopes: dict[int, Scope] = {}
+    for span in spans:
+        source, by = span.resource, span.instrumentation_scope
+        try:
+            if id(source) not in resources:
+                resources[id(source)] = Resource(attributes_from_python(source.attributes), 0, source.schema_url)
+            if id(by) not in scopes:
+                scopes[id(by)] = (
+                    Scope(
+                        _text(by.name),
+                        _text(by.version),
+                        attributes_from_python(by.attributes),
+                        0,
+                        _text(by.schema_url),
+                    )
+                    if by
+                    else Scope()
+                )
+            batch.spans.append(_span(span, resources[id(source)], scopes[id(by)]))
+        except (ValueError, TypeError, AttributeError) as error:
+            batch.rejected.append(f"span {span.name!r}: {error}")
+    return batch
+
+
+def hex_ids(context: SpanContext) -> tuple[str, str]:
+    return f"{context.trace_id:032x}", f"{context.span_id:016x}"
+
+
+def _span(span: ReadableSpan, resource: Resource, scope: Scope) -> Span:
+    context, parent, status = span.context, span.parent, span.status
+    return Span(
+        *hex_ids(context),
+        f"{parent.span_id:016x}" if parent and parent.span_id else None,
+        _text(span.name),
+        span.kind.value + 1,
+        _time(span.start_time),
+        _time(span.end_time),
+        status.status_code.value,
+        _text(status.description),
+        attributes_from_python(span.attributes),
+        [
+            Event(
+                _text(event.name),
+                _time(event.timestamp),
+                attributes_from_python(event.attributes),
+                event.dropped_attributes,
+            )
+            for event in span.events
+        ],
+        [
+            Link(
+                *hex_ids(link.context),
+                attributes_from_python(link.attributes),
+                _flags(link.context),
+                "",
+                link.dropped_attributes,
+            )
+            for link in span.links
+        ],
+        _flags(parent),
+        context.trace_state.to_header() if context.trace_state else "",
+        span.dropped_attributes,
+        span.dropped_events,
+        span.dropped_links,
+        resource,
+        scope,
+    )
+
+
+def _text(value: object) -> str:
+    return "" if value is None else clean_text(str(value))
+
+
+def _time(nanoseconds: int | None) -> int:
+    time = int(nanoseconds or 0)
+    if not 0 <= time < 2**64:
+        raise InvalidSpanError("a time is out of range")
+    return time
+
+
+def _flags(context: SpanContext | None) -> int:
+    return FLAG_KNOWS_REMOTE | (FLAG_REMOTE if context and context.is_remote else 0)

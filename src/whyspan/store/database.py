@@ -1,0 +1,66 @@
+"""In-memory DuckDB connections over Parquet files, and the SQL files that run on them."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import duckdb
+import orjson
+import pyarrow as pa
+
+from whyspan.store.durable import unique_name
+
+Connection = duckdb.DuckDBPyConnection
+Row = dict[str, Any]
+
+
+def open_database(path: str = ":memory:") -> Connection:
+    connection = duckdb.connect(
+        path,
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": os.path.join(tempfile.gettempdir(), f"whyspan-{unique_name()}"),
+        },
+    )
+    connection.execute(sql_file("whyspan.store", "session"))
+    return connection
+
+
+@cache
+def sql_file(package: str, name: str) -> str:
+    return (resources.files(package) / "sql" / f"{name}.sql").read_text("utf-8")
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_scan(paths: Sequence[str]) -> str:
+    """A table expression over exactly these files. A view cannot take them as a parameter."""
+    # DuckDB would read these characters in a directory's name as a pattern.
+    exact = (literal("".join(f"[{char}]" if char in "*?[" else char for char in path)) for path in paths)
+    return f"read_parquet([{', '.join(exact)}], hive_partitioning = false)"
+
+
+def create_table(connection: Connection, name: str, table: pa.Table) -> None:
+    """Copies the rows in, so that the connection's cursors see them too."""
+    connection.register("incoming", table)
+    connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM incoming")
+    connection.unregister("incoming")
+
+
+def create_list(connection: Connection, name: str, column: str, values: Sequence[str]) -> None:
+    connection.execute(
+        sql_file("whyspan.store", "list").format(name=name, column=column), [orjson.dumps(values).decode()]
+    )
+
+
+def fetch_rows(connection: Connection, query: str, parameters: Row | None = None) -> list[Row]:
+    cursor = connection.execute(query, parameters)
+    columns = [column[0] for column in cursor.description]
+    return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]

@@ -1,0 +1,67 @@
+"""The segment format: spans as Parquet rows, without loss."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from whyspan.otlp.span import Event, Link, Resource, Scope, Span
+
+FORMAT_VERSION = 1
+
+# In the order of Span's fields.
+SCHEMA = pa.schema(
+    [
+        ("trace_id", pa.string()),
+        ("span_id", pa.string()),
+        ("parent_span_id", pa.string()),
+        ("name", pa.string()),
+        ("kind", pa.int32()),
+        ("start_ns", pa.uint64()),
+        ("end_ns", pa.uint64()),
+        ("status", pa.int32()),
+        ("status_message", pa.string()),
+        ("attributes", pa.large_string()),
+        ("events", pa.large_string()),
+        ("links", pa.large_string()),
+        ("flags", pa.uint32()),
+        ("trace_state", pa.string()),
+        ("dropped_attributes", pa.uint32()),
+        ("dropped_events", pa.uint32()),
+        ("dropped_links", pa.uint32()),
+        ("resource", pa.large_string()),
+        ("scope", pa.large_string()),
+    ]
+)
+_JSON_COLUMNS = ("attributes", "events", "links")
+_SHARED_COLUMNS = {"resource": Resource, "scope": Scope}
+
+
+def to_table(spans: Sequence[Span]) -> pa.Table:
+    columns = []
+    for column in SCHEMA:
+        cells = list(map(attrgetter(column.name), spans))
+        if column.name in _JSON_COLUMNS:
+            cells = list(map(orjson.dumps, cells))
+        elif column.name in _SHARED_COLUMNS:
+            encoded = {item: orjson.dumps(item) for item in set(cells)}
+            cells = [encoded[item] for item in cells]
+        columns.append(pa.array(cells, column.type))
+    return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None = None) -> list[Span]:
+    """Spans with equal resources get the same `Resource`, also across calls that pass the same `shared`."""
+    shared = {} if shared is None else shared
+    columns = {name: table.column(name).to_pylist() for name in SCHEMA.names}
+    columns["attributes"] = map(orjson.loads, columns["attributes"])
+    for name, part in (("events", Event), ("links", Link)):
+        columns[name] = [
+            [] if text == "[]" else [part(**item) for item in orjson.loads(text)] for text in columns[name]
+        ]
+    for name, kind in _SHARED_COLUMNS.items():
+        shared.update({text: kind(**orjson.loads(text)) for text in set(columns[name]) - shared.keys()})
+        columns[name] = [shared[text] for text in columns[name]]
+    return list(map(Span, *columns.values()))
