@@ -1,0 +1,109 @@
+"""The current run, the tracer in use, and how both reach other threads and processes."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import Token
+from typing import Any, NamedTuple, TypeVar, cast
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_RUN_KEY = context.create_key("whyspan.run")
+_PROVIDER_KEY = context.create_key("whyspan.provider")
+_STAMP_FIELD = "_whyspan_stamp"
+W3C = TraceContextTextMapPropagator()
+
+
+class Stamp(NamedTuple):
+    """The run that a span is inside."""
+
+    run_id: str
+    session_id: str | None
+    trace_id: int
+
+
+def remember_stamp(span: trace.Span, stamp: Stamp) -> None:
+    """Kept on the span itself: it is needed exactly as long as something can still start a child."""
+    setattr(span, _STAMP_FIELD, stamp)
+
+
+def current_stamp(within: Context | None = None) -> Stamp | None:
+    span = trace.get_current_span(within)
+    if stamp := getattr(span, _STAMP_FIELD, None):
+        return cast(Stamp, stamp)
+    stamp = cast(Stamp | None, context.get_value(_RUN_KEY, within))
+    return stamp if stamp and stamp.trace_id == span.get_span_context().trace_id else None
+
+
+def inside(span: trace.Span, stamp: Stamp | None, provider: trace.TracerProvider | None = None) -> Context:
+    within = context.set_value(_RUN_KEY, stamp, trace.set_span_in_context(span))
+    return context.set_value(_PROVIDER_KEY, provider, within) if provider else within
+
+
+def tracer(provider: trace.TracerProvider | None = None) -> trace.Tracer:
+    """From the given provider, else the enclosing run's, else the global one."""
+    return _tracer_of(provider or context.get_value(_PROVIDER_KEY) or trace.get_tracer_provider())
+
+
+@functools.lru_cache(maxsize=8)
+def _tracer_of(provider: trace.TracerProvider) -> trace.Tracer:
+    return provider.get_tracer("whyspan")
+
+
+def detach(token: Any) -> None:
+    if isinstance(token, Token):
+        # A generator may be closed from another task, whose context was never ours to restore.
+        with suppress(ValueError):
+            token.var.reset(token)
+    else:
+        context.detach(token)
+
+
+@contextmanager
+def attached(within: Context) -> Iterator[None]:
+    token = context.attach(within)
+    try:
+        yield
+    finally:
+        detach(token)
+
+
+def carry(function: Function) -> Function:
+    """Bind a function to the current span and run: `pool.submit(whyspan.carry(work), item)`.
+
+    The result can go to a thread, or be pickled for a process pool.
+    """
+    within = context.get_current()
+    if not inspect.iscoroutinefunction(function):
+        return cast(Function, _Carried(function, within))
+
+    @functools.wraps(function)
+    async def carried(*args: Any, **kwargs: Any) -> Any:
+        with attached(within):
+            return await function(*args, **kwargs)
+
+    return cast(Function, carried)
+
+
+class _Carried:
+    def __init__(self, function: Callable[..., Any], within: Context) -> None:
+        self._function = function
+        self._within = within
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with attached(self._within):
+            return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        headers: dict[str, str] = {}
+        W3C.inject(headers, self._within)
+        return _arrive, (self._function, headers, current_stamp(self._within))
+
+
+def _arrive(function: Callable[..., Any], headers: dict[str, str], stamp: Stamp | None) -> _Carried:
+    return _Carried(function, context.set_value(_RUN_KEY, stamp, W3C.extract(headers)))

@@ -1,0 +1,86 @@
+"""Typed links from an effect to its causes."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.trace import Link, SpanContext
+
+from whyspan.contract import names
+from whyspan.sdk.context import tracer
+from whyspan.sdk.safety import after_fork, guard, log
+from whyspan.sdk.ticket import Ticket
+
+DEFAULT_LINK_LIMIT = 128
+# Left free for the links that other instrumentation adds.
+_HEADROOM = 8
+
+
+def caused_by(*causes: object, type: str = names.LINK_TYPE_INPUT, port: str | None = None, **ports: object) -> None:
+    """Link the current span to its causes: spans, span contexts, runs, steps or tickets.
+
+    A keyword names the input that a cause filled: `caused_by(stock=stock_step, credit=credit_step)`.
+    """
+    named = [(port, cause) for cause in causes] + list(ports.items())
+    with guard:
+        link_causes(trace.get_current_span(), named, type)
+
+
+def link_causes(effect: trace.Span, causes: Sequence[tuple[str | None, object]], link_type: str) -> None:
+    """Add a link for each (port, cause)."""
+    if not effect.is_recording():
+        return
+    if link_type not in names.LINK_TYPE_VALUES:
+        log.warn("link", f"{link_type!r} is not a link type ({', '.join(names.LINK_TYPE_VALUES)}); it counts as `link`")
+    offset = max(0, time.time_ns() - (getattr(effect, "start_time", None) or time.time_ns())) / 1e9
+    links = []
+    for port, cause in causes:
+        for one in cause if isinstance(cause, list | set) or type(cause) is tuple else [cause]:
+            extra: dict[str, Any] = {names.LINK_OFFSET: offset, **({names.LINK_PORT: port} if port else {})}
+            if link := typed_link(one, link_type, extra):
+                links.append(link)
+    _room.add(effect, links)
+
+
+def typed_link(cause: object, link_type: str, extra: dict[str, Any] | None = None) -> Link | None:
+    source = cause.queued if isinstance(cause, Ticket) else getattr(cause, "span", cause)
+    target = source.get_span_context() if hasattr(source, "get_span_context") else source
+    if not isinstance(target, SpanContext):
+        if source is not None:
+            log.warn("link", f"a {type(cause).__name__} cannot be a cause; pass a span, a run, a step or a ticket")
+        return None
+    if not target.is_valid:
+        return None
+    attributes: dict[str, Any] = {names.LINK_TYPE: link_type, **(extra or {})}
+    if not target.trace_flags.sampled:
+        attributes[names.LINK_SAMPLED] = False
+    if isinstance(source, trace.Span) and source.is_recording():
+        attributes[names.LINK_OPEN] = True
+    return Link(target, attributes)
+
+
+class _Room:
+    """Fills a span's links up to the SDK's limit, and moves the rest to child spans."""
+
+    def __init__(self) -> None:
+        self._reset()
+        after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+
+    def add(self, effect: trace.Span, links: list[Link]) -> None:
+        limit = getattr(getattr(effect, "_limits", None), "max_links", None) or DEFAULT_LINK_LIMIT
+        with self._lock:
+            free = max(0, limit - _HEADROOM - len(getattr(effect, "links", ())))
+            for link in links[:free]:
+                effect.add_link(link.context, link.attributes)
+        for start in range(free, len(links), limit):
+            within = trace.set_span_in_context(effect)
+            batch = links[start : start + limit]
+            tracer().start_span("links", within, attributes={names.LINK_OVERFLOW: True}, links=batch).end()
+
+
+_room = _Room()

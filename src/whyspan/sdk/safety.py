@@ -1,0 +1,66 @@
+"""Keeps whyspan's own trouble away from the application."""
+
+import logging
+import os
+import time
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+
+logger = logging.getLogger("whyspan")
+
+LOG_INTERVAL = 60.0
+LOGS_PER_INTERVAL = 5
+
+
+class RateLimitedLog:
+    """Logs a few messages a minute on each topic, then says how many it held back."""
+
+    def __init__(self) -> None:
+        self._windows: dict[str, tuple[float, int]] = {}
+
+    def warn(self, topic: str, message: str, error: BaseException | None = None) -> None:
+        now = time.monotonic()
+        began, count = self._windows.get(topic, (now, 0))
+        if now - began > LOG_INTERVAL:
+            if count > LOGS_PER_INTERVAL:
+                message += f" ({count - LOGS_PER_INTERVAL} more like this were not logged)"
+            began, count = now, 0
+        self._windows[topic] = (began, count + 1)
+        if count < LOGS_PER_INTERVAL:
+            logger.warning("whyspan: %s", message, exc_info=error)
+
+
+log = RateLimitedLog()
+
+
+class Guard:
+    """`with guard:` logs an error instead of raising it."""
+
+    strict = False
+    """Set by whyspan's own tests, so that no error can hide."""
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> bool:
+        if self.strict or not isinstance(error, Exception):
+            return False
+        log.warn("internal", "an internal error was kept from the application", error)
+        return True
+
+
+guard = Guard()
+
+
+def after_fork(method: Callable[[], None]) -> None:
+    """Call a bound method in each forked child, for as long as its object lives."""
+    reference = weakref.WeakMethod(method)
+
+    def call() -> None:
+        if (alive := reference()) is not None:
+            with guard:
+                alive()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=call)

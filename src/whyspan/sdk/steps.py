@@ -1,0 +1,91 @@
+"""`step`: a span for an agent's, a tool's or a model's work, in OpenTelemetry's GenAI vocabulary."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, overload
+
+from opentelemetry.context import Context
+
+from whyspan.contract import names
+from whyspan.sdk.content import as_text, named_arguments
+from whyspan.sdk.context import Function, current_stamp, inside, tracer
+from whyspan.sdk.safety import guard
+from whyspan.sdk.scope import Call, Scope, Work, is_cancellation, name_of, record_failure
+
+Kind = Literal["step", "agent", "tool", "model"]
+
+# The operation, and the attribute that takes the step's name.
+_GEN_AI = {
+    "agent": ("invoke_agent", "gen_ai.agent.name"),
+    "tool": ("execute_tool", "gen_ai.tool.name"),
+    "model": ("chat", "gen_ai.request.model"),
+}
+
+
+class Step(Work):
+    """A step under way, as `with whyspan.step(...) as step` gives it."""
+
+    def __init__(
+        self, name: str | None, kind: Kind, given: object, capture: bool, attributes: Mapping[str, Any]
+    ) -> None:
+        self._name = name
+        self._kind = kind
+        self._given = given
+        self._capture = capture
+        self._attributes = attributes
+
+    def set_output(self, value: object) -> None:
+        """Record what the step produced."""
+        self._record(names.STEP_OUTPUT, value)
+
+    def _record(self, key: str, value: object) -> None:
+        with guard:
+            if value is not None and self._capture and self.span.is_recording():
+                self.span.set_attribute(key, as_text(value))
+
+    def begin(self, call: Call | None) -> Context:
+        name = name_of(self._name, call) or self._kind
+        attributes = dict(self._attributes)
+        if self._kind in _GEN_AI:
+            operation, key = _GEN_AI[self._kind]
+            attributes = {"gen_ai.operation.name": operation, key: name, **attributes}
+        self.span = tracer().start_span(name, attributes=attributes)
+        self._record(names.STEP_INPUT, (named_arguments(call) or None) if call and self._capture else self._given)
+        return inside(self.span, current_stamp())
+
+    def returned(self, result: Any) -> Any:
+        self.set_output(result)
+        return result
+
+    def finish(self, error: BaseException | None) -> None:
+        record_failure(self.span, error)
+        if is_cancellation(error):
+            self.span.set_attribute(names.STEP_CANCELLED, True)
+        self.span.end()
+
+
+@overload
+def step(
+    name: str | None = ...,
+    *,
+    kind: Kind = ...,
+    input: object = ...,
+    capture: bool = ...,
+    attributes: Mapping[str, Any] | None = ...,
+) -> Scope[Step]: ...
+@overload
+def step(name: Function) -> Function: ...
+def step(
+    name: Any = None,
+    *,
+    kind: Kind = "step",
+    input: object = None,
+    capture: bool = True,
+    attributes: Mapping[str, Any] | None = None,
+) -> Any:
+    """Trace a piece of work. A context manager and a decorator.
+
+    As a decorator it records the arguments and the result, redacted, unless `capture` is false.
+    """
+    if callable(name):
+        return step()(name)
+    return Scope(lambda: Step(name, kind, input, capture, attributes or {}))
