@@ -1,0 +1,1 @@
+"""Findings and root causes: data in, data out, no printing."""

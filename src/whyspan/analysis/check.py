@@ -1,0 +1,47 @@
+"""Is any chain broken, and how much of the work is under the contract?"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from whyspan.analysis.policy import nanoseconds
+from whyspan.contract.findings import ERROR, Finding
+from whyspan.store.database import Connection, fetch_rows, sql_file
+
+
+@dataclass(frozen=True, slots=True)
+class CoverageGroup:
+    service: str
+    source: str | None
+    """None for the calls that are under no run."""
+    calls: int
+    in_runs: int
+    without_queue: int
+    """Calls in runs whose runtime has no queue for their source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """The model and tool calls that belong to a run."""
+
+    calls: int
+    in_runs: int
+    share: float | None
+    groups: list[CoverageGroup]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    findings: list[Finding]
+    coverage: Coverage
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == ERROR]
+
+
+def run_check(connection: Connection, since: datetime | None = None) -> Report:
+    window = {"since_ns": nanoseconds(since) if since else 0}
+    findings = [Finding(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "check"), window)]
+    groups = [CoverageGroup(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "coverage"), window)]
+    calls, in_runs = sum(group.calls for group in groups), sum(group.in_runs for group in groups)
+    return Report(findings, Coverage(calls, in_runs, in_runs / calls if calls else None, groups))

@@ -1,0 +1,137 @@
+"""The answer to "why?", as data. `dataclasses.asdict` gives its JSON form."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from whyspan.graph.tables import EdgeRow
+from whyspan.graph.trace import MISSING, MISSING_NAME, Node
+from whyspan.otlp.span import SpanKey
+
+PREVIEW_CHARACTERS = 200
+
+
+@dataclass(slots=True, kw_only=True)
+class SpanView:
+    trace_id: str
+    span_id: str
+    name: str = MISSING_NAME
+    kind: str = MISSING
+    outcome: str = MISSING
+    missing: bool = True
+    parent_span_id: str | None = None
+    service: str | None = None
+    agent: str | None = None
+    run_id: str | None = None
+    session_id: str | None = None
+    error: str | None = None
+    result: str | None = None
+    """The beginning of what it produced."""
+    start_ns: int | None = None
+    duration_ms: float | None = None
+    cost: float | None = None
+    depth: int = 0
+
+    @property
+    def key(self) -> SpanKey:
+        return SpanKey(self.trace_id, self.span_id)
+
+
+@dataclass(slots=True, kw_only=True)
+class Hop:
+    """One span on the path from a root cause to the target."""
+
+    trace_id: str
+    span_id: str
+    name: str
+    via: str | None = None
+    """The type of the edge from the hop before."""
+    evidence: str | None = None
+    value: str | None = None
+    """What this span passed on."""
+
+
+@dataclass(slots=True, kw_only=True)
+class RootCause:
+    trace_id: str
+    span_id: str
+    name: str
+    reason: str
+    evidence: str
+    """The weakest evidence on the path."""
+    path: list[Hop] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class EdgeView:
+    cause_trace_id: str
+    cause_span_id: str
+    effect_trace_id: str
+    effect_span_id: str
+    type: str
+    evidence: str
+    detail: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Gap:
+    """A place where the chain cannot be followed."""
+
+    trace_id: str
+    span_id: str
+    message: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Explanation:
+    target: SpanView
+    root_causes: list[RootCause]
+    """Best first, and none when nothing went wrong."""
+    slice: list[SpanView]
+    """Everything upstream of the target, nearest first."""
+    edges: list[EdgeView]
+    gaps: list[Gap]
+    limitations: list[str]
+
+
+def preview(value: Any) -> str | None:
+    if value is None:
+        return None
+    text = " ".join(str(value)[: PREVIEW_CHARACTERS * 4].split())
+    return text if len(text) <= PREVIEW_CHARACTERS else text[: PREVIEW_CHARACTERS - 1] + "…"
+
+
+def span_view(key: SpanKey, node: Node | None, depth: int = 0) -> SpanView:
+    if node is None:
+        return SpanView(trace_id=key.trace_id, span_id=key.span_id, depth=depth)
+    span, step = node.span, node.step
+    return SpanView(
+        trace_id=key.trace_id,
+        span_id=key.span_id,
+        name=span.name,
+        kind=step.kind,
+        outcome=step.outcome,
+        missing=node.missing,
+        parent_span_id=span.parent_span_id,
+        service=span.resource.service,
+        agent=step.agent,
+        run_id=step.run_id,
+        session_id=step.session_id,
+        error=preview(step.error),
+        result=preview(step.result),
+        start_ns=span.start_ns,
+        duration_ms=(span.end_ns - span.start_ns) / 1e6 if span.end_ns else None,
+        cost=step.cost,
+        depth=depth,
+    )
+
+
+def edge_view(edge: EdgeRow) -> EdgeView:
+    return EdgeView(
+        cause_trace_id=edge.cause_trace_id,
+        cause_span_id=edge.cause_span_id,
+        effect_trace_id=edge.trace_id,
+        effect_span_id=edge.span_id,
+        type=edge.type,
+        evidence=edge.evidence,
+        detail=edge.detail,
+    )

@@ -1,0 +1,11 @@
+-- Up to a few of the spans, traces and runs whose id begins with $id, exact matches first.
+FROM (
+    SELECT 'span' AS what, span_id AS id, trace_id, span_id FROM _nodes WHERE starts_with(span_id, lower($id))
+    UNION
+    SELECT 'trace', trace_id, trace_id, NULL FROM _nodes WHERE starts_with(trace_id, lower($id))
+    UNION
+    SELECT 'run', run_id, NULL, NULL FROM _phases WHERE starts_with(run_id, $id)
+)
+WHERE $trace::VARCHAR IS NULL OR starts_with(trace_id, lower($trace))
+ORDER BY id NOT IN ($id, lower($id)), what DESC, id, trace_id
+LIMIT 4

@@ -1,0 +1,41 @@
+"""From what a user typed to the span that is meant."""
+
+from whyspan.contract.errors import WhyspanError
+from whyspan.otlp.span import SpanKey
+from whyspan.store.database import Connection, fetch_rows, sql_file
+
+
+def find_target(connection: Connection, given: str | None = None) -> SpanKey:
+    """`given` is a span, trace or run id, a unique prefix of one, or `TRACE:SPAN`. None means the latest failure."""
+    if given is None:
+        return _latest_failure(connection, None)
+    matches = _matches(connection, given.strip(), None)
+    if not matches and ":" in given:
+        trace, _, span = given.strip().partition(":")
+        matches = _matches(connection, span, trace)
+    if not matches:
+        raise WhyspanError(f"no span, trace or run has the id {given!r}; `whyspan runs` lists the runs")
+    if len(matches) > 1:
+        choices = ", ".join(
+            f"{m['trace_id']}:{m['span_id']}" if m["what"] == "span" else f"{m['what']} {m['id']}" for m in matches
+        )
+        raise WhyspanError(f"{given!r} is ambiguous; it could be {choices}")
+    [match] = matches
+    if match["what"] == "run":
+        [match] = fetch_rows(connection, sql_file("whyspan.analysis", "run_span"), {"run_id": match["id"]})
+    elif match["what"] == "trace":
+        return _latest_failure(connection, match["trace_id"])
+    return SpanKey(match["trace_id"], match["span_id"])
+
+
+def _matches(connection: Connection, prefix: str, trace: str | None) -> list[dict[str, str]]:
+    rows = fetch_rows(connection, sql_file("whyspan.analysis", "resolve"), {"id": prefix, "trace": trace})
+    exact = [row for row in rows if row["id"] in (prefix, prefix.lower())]
+    return [row for row in exact if row["what"] == exact[0]["what"]] or rows
+
+
+def _latest_failure(connection: Connection, trace_id: str | None) -> SpanKey:
+    rows = fetch_rows(connection, sql_file("whyspan.analysis", "latest_failure"), {"trace": trace_id})
+    if not rows:
+        raise WhyspanError("there are no spans to explain yet")
+    return SpanKey(**rows[0])

@@ -1,0 +1,1 @@
+"""The index, edges and slices."""

@@ -1,0 +1,80 @@
+"""Which segments an index covers, and the files that it consists of."""
+
+import json
+import os
+import shutil
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+from whyspan.store.durable import published
+from whyspan.store.segments import GRACE_SECONDS
+
+_FILE = "manifest.json"
+_UNUSED_VERSION_SECONDS = 86_400
+
+
+@cache
+def index_version() -> str:
+    """Changes with the code that derives the index, so that a better reader improves old data."""
+    package = Path(__file__).parent.parent
+    checksum = 0
+    for folder in ("contract", "dialects", "graph"):
+        for path in sorted((package / folder).rglob("*.py")):
+            checksum = zlib.crc32(path.read_bytes(), checksum)
+    return f"{checksum:08x}"
+
+
+@dataclass(slots=True)
+class Part:
+    """All rows of some traces: a Parquet file for each table that has any."""
+
+    nodes: int
+    files: dict[str, str]
+    size: int
+
+
+@dataclass(slots=True)
+class Manifest:
+    directory: Path
+    segments: set[str] = field(default_factory=set)
+    parts: list[Part] = field(default_factory=list)
+    retired: dict[str, float] = field(default_factory=dict)
+    """Files that no part uses, and since when."""
+
+    def paths(self, table: str) -> list[str]:
+        return [str(self.directory / part.files[table]) for part in self.parts if table in part.files]
+
+    @classmethod
+    def load(cls, directory: Path) -> "Manifest":
+        """An index that is absent or damaged is an empty one."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            saved = json.loads((directory / _FILE).read_bytes())
+            parts = [Part(**part) for part in saved["parts"]]
+            if all(
+                part.size == sum((directory / name).stat().st_size for name in part.files.values()) for part in parts
+            ):
+                return cls(directory, set(saved["segments"]), parts, saved["retired"])
+        return cls(directory)
+
+    def save(self, grace: float = GRACE_SECONDS) -> None:
+        """Publish it, and delete what has been unused for `grace` seconds. Call with the index's lock held."""
+        now = time.time()
+        used = {name for part in self.parts for name in part.files.values()}
+        unused = {
+            name: self.retired.get(name, now)
+            for name in os.listdir(self.directory)
+            if name not in used and name != _FILE
+        }
+        self.retired = {name: since for name, since in unused.items() if now - since < grace}
+        saved = {"segments": sorted(self.segments), "parts": list(map(asdict, self.parts)), "retired": self.retired}
+        with published(self.directory / _FILE) as file:
+            file.write(json.dumps(saved).encode())
+        for name in unused.keys() - self.retired.keys():
+            (self.directory / name).unlink(missing_ok=True)
+        for other in self.directory.parent.iterdir():
+            if other.is_dir() and other != self.directory and now - other.stat().st_mtime > _UNUSED_VERSION_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)

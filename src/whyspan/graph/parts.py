@@ -1,0 +1,65 @@
+"""Writes the index's Parquet files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from whyspan.graph.manifest import Manifest, Part
+from whyspan.graph.tables import TABLES, Rows, to_arrow
+from whyspan.store.database import Connection, literal, parquet_scan, sql_file
+from whyspan.store.durable import unique_name
+
+PART_NODES = 250_000
+# Parts of a like size are merged once there are this many, so a row is rewritten only a few times.
+MERGE_FACTOR = 8
+
+
+class PartWriter:
+    def __init__(self, connection: Connection, manifest: Manifest, directory: Path) -> None:
+        """New files go to `directory`, which is not the manifest's own when the store cannot be written."""
+        self._connection = connection
+        self._manifest = manifest
+        self._directory = directory
+
+    def add(self, rows: Rows) -> None:
+        filled = [table for table in TABLES if rows[table]]
+        for table in filled:
+            self._connection.register(f"new_{table}", to_arrow(TABLES[table], rows[table]))
+        self._write({table: f"new_{table}" for table in filled}, "true")
+        for table in filled:
+            self._connection.unregister(f"new_{table}")
+
+    def remove_stale_traces(self) -> None:
+        """Rewrite each part that holds a trace of the connection's `stale` table."""
+        parts = list(self._manifest.parts)
+        if parts:
+            query = sql_file("whyspan.graph", "index/holders").format(files=parquet_scan(self._manifest.paths("nodes")))
+            for (position,) in self._connection.execute(query).fetchall():
+                self._rewrite([parts[position]], "trace_id NOT IN (FROM stale)")
+
+    def merge_small_parts(self) -> None:
+        for limit in (PART_NODES // MERGE_FACTOR**2, PART_NODES // MERGE_FACTOR, PART_NODES // 2):
+            if len(small := [part for part in self._manifest.parts if part.nodes < limit]) >= MERGE_FACTOR:
+                self._rewrite(small, "true")
+
+    def _rewrite(self, parts: Sequence[Part], condition: str) -> None:
+        chosen = Manifest(self._manifest.directory, parts=list(parts))
+        self._write({table: parquet_scan(paths) for table in TABLES if (paths := chosen.paths(table))}, condition)
+        self._manifest.parts = [part for part in self._manifest.parts if part not in parts]
+
+    def _write(self, sources: dict[str, str], condition: str) -> None:
+        name = unique_name()
+        part = Part(0, {}, 0)
+        for table, source in sources.items():
+            path = self._directory / f"{name}.{table}.parquet"
+            statement = sql_file("whyspan.graph", "index/write").format(
+                source=source, condition=condition, path=literal(str(path))
+            )
+            [(written,)] = self._connection.execute(statement).fetchall()
+            if not written:
+                path.unlink()
+                continue
+            part.files[table] = path.name if self._directory == self._manifest.directory else str(path)
+            part.size += path.stat().st_size
+            part.nodes += written if table == "nodes" else 0
+        if part.nodes:
+            self._manifest.parts.append(part)

@@ -1,0 +1,84 @@
+"""Everything that the index keeps about one trace."""
+
+from collections.abc import Iterator, Sequence
+
+from whyspan.graph.cycles import Arc, find_cycles, link_arc
+from whyspan.graph.gaps import gap_rows
+from whyspan.graph.links import declared_edges
+from whyspan.graph.phases import attribute_notes, phase_row
+from whyspan.graph.state import access_rows
+from whyspan.graph.tables import MAX_NS, EdgeRow, NodeRow, NoteRow, Rows
+from whyspan.graph.trace import Node, Trace
+from whyspan.otlp.span import Span, SpanKey
+
+MAX_ERROR_CHARACTERS = 300
+
+
+def add_trace(spans: Sequence[Span], rows: Rows) -> None:
+    trace = Trace(spans)
+    edges = declared_edges(trace)
+    links = [edge for edge in edges if edge.cause_trace_id == trace.id]
+    rows["links"] += links
+    rows["crossings"] += [edge for edge in edges if edge.cause_trace_id != trace.id]
+    rows["gaps"] += gap_rows(trace, links)
+    rows["nodes"] += map(_node_row, trace.nodes.values())
+    rows["accesses"] += access_rows(trace)
+    rows["phases"] += map(phase_row, trace.phases)
+    rows["notes"] += [*attribute_notes(trace), *_truncation_notes(trace), *_cycle_notes(trace, links)]
+
+
+def _node_row(node: Node) -> NodeRow:
+    span, step, parent = node.span, node.step, node.parent
+    return NodeRow(
+        span.trace_id,
+        span.span_id,
+        parent.span.span_id if parent else None,
+        span.name,
+        span.resource.service,
+        min(span.start_ns, MAX_NS),
+        min(span.end_ns, MAX_NS) or None,
+        node.missing,
+        node.parent_point,
+        node.awaited,
+        parent is not None and parent.span.resource is span.resource,
+        node.cut_off,
+        step.kind,
+        step.outcome,
+        step.error and step.error[:MAX_ERROR_CHARACTERS],
+        step.agent,
+        step.session_id,
+        step.run_id,
+        step.tool,
+        step.model,
+        step.requested_model,
+        step.host,
+        step.input_tokens,
+        step.output_tokens,
+        step.cost,
+    )
+
+
+def _truncation_notes(trace: Trace) -> Iterator[NoteRow]:
+    for node in trace.order:
+        if node.span.dropped_links:
+            yield node.note(
+                "truncated", f"'{node.span.name}' lost {node.span.dropped_links} link(s) to the SDK's limit"
+            )
+
+
+def _cycle_notes(trace: Trace, links: Sequence[EdgeRow]) -> Iterator[NoteRow]:
+    if not links and not trace.has_parent_loop:
+        return
+    arcs = [
+        link_arc(SpanKey(trace.id, e.cause_span_id), e.cause_point, SpanKey(trace.id, e.span_id), e.effect_point)
+        for e in links
+    ]
+    for node in trace.order:
+        if parent := node.parent:
+            arcs.append(Arc(parent.span.key, False, node.span.key, False))
+            if node.awaited and not parent.missing and parent.span.resource is node.span.resource:
+                arcs.append(Arc(node.span.key, True, parent.span.key, True))
+    for knot in find_cycles(arcs):
+        members = [trace.nodes[key.span_id] for key in knot]
+        shown = ", ".join(f"'{member.span.name}'" for member in members[:5])
+        yield members[0].note("causal_cycle", f"{len(members)} span(s) are each other's causes: {shown}")

@@ -1,0 +1,63 @@
+"""Part of the causal graph in memory, and slices of it."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+import rustworkx as rx
+
+from whyspan.graph.tables import END, START, EdgeRow
+from whyspan.graph.trace import Node, Trace
+from whyspan.otlp.span import SpanKey
+from whyspan.store.database import Connection, create_list, sql_file
+from whyspan.store.schema import from_table
+
+
+def cause_of(edge: EdgeRow) -> SpanKey:
+    return SpanKey(edge.cause_trace_id, edge.cause_span_id)
+
+
+def effect_of(edge: EdgeRow) -> SpanKey:
+    return SpanKey(edge.trace_id, edge.span_id)
+
+
+def load_upstream_edges(connection: Connection, trace_ids: Sequence[str]) -> list[EdgeRow]:
+    """The edges of these traces, and of every trace that leads to them."""
+    create_list(connection, "wanted", "trace_id", trace_ids)
+    return [EdgeRow(*row) for row in connection.execute(sql_file("whyspan.graph", "reachable")).fetchall()]
+
+
+def load_nodes(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKey, Node]:
+    """These traces' spans with their content, and their placeholders."""
+    create_list(connection, "wanted", "trace_id", sorted(trace_ids))
+    spans = from_table(connection.sql(sql_file("whyspan.graph", "wanted_spans")).to_arrow_table())
+    traces = (Trace(list(members)) for _, members in groupby(spans, key=lambda span: span.trace_id))
+    return {node.span.key: node for trace in traces for node in trace.order}
+
+
+class Slice:
+    """Everything upstream of the target's end."""
+
+    def __init__(self, target: SpanKey, edges: Sequence[EdgeRow]) -> None:
+        self.target = target
+        points = {(target, END), (target, START)}
+        for edge in edges:
+            points.update(((cause_of(edge), edge.cause_point), (effect_of(edge), edge.effect_point)))
+        ordered = sorted(points)
+        place = {point: position for position, point in enumerate(ordered)}
+        # Arcs point upstream, and weigh one hop between two spans and none within one.
+        graph: rx.PyDiGraph[None, float] = rx.PyDiGraph()
+        graph.add_nodes_from([None] * len(ordered))
+        graph.add_edges_from(
+            [(place[later], place[earlier], 0.0) for earlier, later in pairwise(ordered) if earlier[0] == later[0]]
+        )
+        graph.add_edges_from(
+            [(place[effect_of(e), e.effect_point], place[cause_of(e), e.cause_point], 1.0) for e in edges]
+        )
+        origin = place[target, END]
+        distances = {**rx.digraph_dijkstra_shortest_path_lengths(graph, origin, float), origin: 0.0}
+
+        self.depths: dict[SpanKey, int] = {}
+        """Hops from the target, nearest first. It includes the target."""
+        for position, distance in sorted(distances.items(), key=lambda item: (item[1], item[0])):
+            self.depths.setdefault(ordered[position][0], int(distance))
+        self.edges = [edge for edge in edges if place[effect_of(edge), edge.effect_point] in distances]

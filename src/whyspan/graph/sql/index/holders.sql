@@ -1,0 +1,1 @@
+SELECT DISTINCT file_index FROM {files} WHERE trace_id IN (FROM stale)

@@ -1,0 +1,1 @@
+INSERT INTO stale SELECT DISTINCT trace_id FROM {segments}

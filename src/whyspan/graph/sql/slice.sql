@@ -1,0 +1,40 @@
+-- One template for both directions. The walk goes from an edge's near side to its far side.
+CREATE MACRO {macro}(id, trace := NULL) AS TABLE
+WITH RECURSIVE
+matches AS MATERIALIZED (
+    SELECT trace_id, span_id FROM _nodes WHERE span_id = lower(id) AND (trace IS NULL OR trace_id = lower(trace))
+),
+target AS MATERIALIZED (
+    FROM matches
+    WHERE CASE
+        WHEN (SELECT count(*) FROM matches) = 1 THEN true
+        ELSE error('span ' || span_id || ' is in more than one trace; choose with trace := ''' || trace_id || '''')
+    END
+),
+bridges AS MATERIALIZED (FROM _bridges),
+trace_pairs AS MATERIALIZED (SELECT DISTINCT {near}trace_id AS near, {far}trace_id AS far FROM bridges),
+reached (trace_id) AS (
+    SELECT trace_id FROM target
+    UNION
+    SELECT far FROM reached JOIN trace_pairs ON near = reached.trace_id
+),
+nearby AS MATERIALIZED (
+    FROM _inner_edges WHERE trace_id IN (FROM reached)
+    UNION ALL
+    FROM bridges WHERE {near}trace_id IN (FROM reached)
+),
+walk (trace_id, span_id, point, depth) USING KEY (trace_id, span_id, point, min(depth)) AS (
+    SELECT trace_id, span_id, {origin}::BIGINT, 0 FROM target
+    UNION
+    SELECT edge.{far}trace_id, edge.{far}span_id, edge.{far_point}, walk.depth + 1
+    FROM walk
+    JOIN nearby AS edge ON edge.{near}trace_id = walk.trace_id AND edge.{near}span_id = walk.span_id
+    WHERE edge.{near_point} {passes} walk.point
+),
+members AS (
+    SELECT trace_id, span_id, min(depth) AS depth FROM walk ANTI JOIN target USING (trace_id, span_id) GROUP BY ALL
+)
+SELECT trace_id, span_id, coalesce(name, '(missing span)') AS name, depth, coalesce(missing, true) AS missing
+FROM members
+LEFT JOIN (FROM _nodes WHERE trace_id IN (FROM reached)) USING (trace_id, span_id)
+ORDER BY depth, start_ns, trace_id, span_id;

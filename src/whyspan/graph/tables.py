@@ -1,0 +1,161 @@
+"""The index's tables. Each row belongs to one trace, and each trace is in one part of the index."""
+
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+import pyarrow as pa
+
+from whyspan.graph.state import AccessRow
+
+# A span is a line of points: its start, one point for each moment at which an input reached it, and its end.
+START, END = 0, 2**31 - 1
+MAX_NS = 2**62
+
+DECLARED, DERIVED, MATCHED = "declared", "derived", "matched"
+
+
+class NodeRow(NamedTuple):
+    """A step, or the placeholder for an absent span."""
+
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None
+    name: str
+    service: str
+    start_ns: int
+    end_ns: int | None
+    missing: bool
+    parent_point: int
+    """The last point of the parent that reaches this span's start."""
+    awaited: bool
+    same_clock: bool
+    """It has its parent's resource."""
+    cut_off: bool
+    """An ancestor in its own process is absent, so nothing can be said of what it was under."""
+    kind: str
+    outcome: str
+    error: str | None
+    agent: str | None
+    session_id: str | None
+    run_id: str | None
+    tool: str | None
+    model: str | None
+    requested_model: str | None
+    host: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+
+
+class EdgeRow(NamedTuple):
+    """An edge other than the two between a parent and its child. `trace_id` and `span_id` are the effect's."""
+
+    trace_id: str
+    span_id: str
+    cause_trace_id: str
+    cause_span_id: str
+    type: str
+    evidence: str
+    cause_point: int
+    effect_point: int
+    detail: str | None = None
+    """The port, or the key that the edge was derived from."""
+    remote: bool = False
+    sampled: bool = True
+    open: bool = False
+
+
+class PhaseRow(NamedTuple):
+    trace_id: str
+    span_id: str
+    phase: str
+    attempt_span_id: str | None
+    run_id: str
+    session_id: str | None
+    parent_session_id: str | None
+    source: str | None
+    label: str | None
+    service: str
+    outcome: str | None
+    timeout: float | None
+    queued_signal: bool
+    ticket_error: str | None
+    start_ns: int
+    end_ns: int
+    queued_trace_id: str | None
+    queued_span_id: str | None
+    queued_sampled: bool
+    follows_trace_id: str | None
+    follows_span_id: str | None
+    rootless: bool
+    """It has no parent and no link."""
+
+
+class GapRow(NamedTuple):
+    """An absent span that its own trace refers to."""
+
+    trace_id: str
+    span_id: str
+    is_parent: bool
+    witness_span_id: str
+    witness_name: str
+    witnesses: int
+    service: str
+    run_id: str | None
+    session_id: str | None
+    last_seen_ns: int
+    excused: bool
+    """It may report elsewhere, or is never exported."""
+    folded: bool
+    """An open or dead run explains it."""
+
+
+class NoteRow(NamedTuple):
+    """A finding that one trace is enough to make."""
+
+    trace_id: str
+    span_id: str
+    code: str
+    message: str
+    service: str
+    run_id: str | None
+    session_id: str | None
+    time_ns: int
+    waits: bool = False
+    """It rests on an absence, so it waits for the grace period."""
+
+
+class ResentRow(NamedTuple):
+    """A segment's row that repeats a span, and that readers skip."""
+
+    trace_id: str
+    span_id: str
+    end_ns: int
+    segment: str
+    row: int
+
+
+TABLES: dict[str, type[Any]] = {
+    "nodes": NodeRow,
+    "links": EdgeRow,
+    "crossings": EdgeRow,  # Kept apart, so that a slice can find its traces before it reads their edges.
+    "phases": PhaseRow,
+    "gaps": GapRow,
+    "notes": NoteRow,
+    "accesses": AccessRow,
+    "resent": ResentRow,
+}
+Rows = dict[str, list[Any]]
+
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def empty_rows() -> Rows:
+    return {name: [] for name in TABLES}
+
+
+def to_arrow(row_type: type[Any], rows: list[Any]) -> pa.Table:
+    """A table with a column for each field of a named tuple."""
+    hints = get_type_hints(row_type)
+    schema = pa.schema([(name, _ARROW_TYPES[(get_args(hint) or (hint,))[0]]) for name, hint in hints.items()])
+    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
+    return pa.table([pa.array(cells, field.type) for cells, field in zip(columns, schema, strict=True)], schema=schema)

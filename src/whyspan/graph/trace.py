@@ -1,0 +1,180 @@
+"""One trace as a tree of steps, with a placeholder for each absent parent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from whyspan.contract import names
+from whyspan.dialects.reader import read_step
+from whyspan.dialects.step import BOOKKEEPING, FAILED, MARKER, QUEUED, RUN, Step
+from whyspan.graph.tables import MAX_NS, NoteRow
+from whyspan.otlp.span import CLIENT, CONSUMER, FLAG_KNOWS_REMOTE, FLAG_REMOTE, PRODUCER, SERVER, Span
+
+MISSING = "missing"
+MISSING_NAME = "(missing span)"
+# Some SDKs take start times in whole milliseconds.
+CLOCK_TOLERANCE_NS = 2_000_000
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    span: Span
+    step: Step
+    missing: bool = False
+    parent: "Node | None" = None
+    children: list["Node"] = field(default_factory=list)
+    first: int = -1
+    """Its place in the trace's depth-first order."""
+    last: int = -1
+    """The place of its last descendant."""
+    parent_point: int = 0
+    cut_off: bool = False
+
+    def contains(self, other: "Node") -> bool:
+        """Whether it is an ancestor of `other`."""
+        return self.first < other.first <= self.last
+
+    @property
+    def has_remote_parent(self) -> bool:
+        span = self.span
+        return bool(span.flags & FLAG_REMOTE) if span.flags & FLAG_KNOWS_REMOTE else span.kind in (SERVER, CONSUMER)
+
+    @property
+    def awaited(self) -> bool:
+        """False where the parent cannot have waited for this span."""
+        if self.parent is None or self.step.kind == BOOKKEEPING:
+            return False
+        span, above = self.span, self.parent.span
+        if self.parent.step.kind == QUEUED or (above.kind == PRODUCER and span.kind == CONSUMER):
+            return False
+        if above.kind == CLIENT and span.kind == SERVER and self.parent.step.outcome != FAILED:
+            return True  # A reply came, whatever the two clocks say.
+        return not above.end_ns or span.end_ns <= above.end_ns + CLOCK_TOLERANCE_NS
+
+    def note(self, code: str, message: str, *, waits: bool = False) -> NoteRow:
+        span, step = self.span, self.step
+        time = min(span.end_ns or span.start_ns, MAX_NS)
+        return NoteRow(*span.key, code, message, span.resource.service, step.run_id, step.session_id, time, waits)
+
+
+class Trace:
+    """The result does not depend on the order of `spans`, which must not repeat."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self.id = spans[0].trace_id
+        by_time = sorted(spans, key=lambda span: (span.start_ns, span.span_id))
+        self.nodes = {span.span_id: Node(span, read_step(span)) for span in by_time}
+        self.has_parent_loop = False
+        for node in list(self.nodes.values()):
+            if parent_id := node.span.parent_span_id:
+                _attach(node, self.nodes.get(parent_id) or self.add_placeholder(parent_id, node))
+        self.phases = [node for node in self.nodes.values() if node.step.kind in (QUEUED, MARKER, RUN)]
+        self.attempts: dict[str | None, list[Node]] = {}
+        """Run spans by run id, with a placeholder for each that a marker names and that has not arrived."""
+        if self.phases:
+            self._complete_runs()
+        self.order = self._walk()
+        """Parents before their children, and siblings by start."""
+        self._inherit()
+        self._count_usage_once()
+
+    def add_placeholder(self, span_id: str, witness: Node) -> Node:
+        seen = witness.span
+        span = Span(
+            self.id, span_id, name=MISSING_NAME, start_ns=seen.start_ns, resource=seen.resource, scope=seen.scope
+        )
+        self.nodes[span_id] = Node(span, Step(span, MISSING, outcome=MISSING), missing=True)
+        return self.nodes[span_id]
+
+    def _complete_runs(self) -> None:
+        for node in self.phases:
+            node.step.run_id = node.step.run_id or _run_id_of_neighbours(node)
+        for node in self.phases:
+            node.step.run_id = node.step.run_id or _run_id_of_neighbours(node) or node.span.span_id
+            if node.step.kind == MARKER and node.parent and node.parent.step.kind not in (RUN, QUEUED):
+                _draw_run_from_marker(node.parent, node)
+        for node in self.nodes.values():
+            if node.step.kind == RUN:
+                self.attempts.setdefault(node.step.run_id, []).append(node)
+        for node in self.nodes.values():
+            if node.step.kind == MISSING:
+                stamped = (child.step for child in node.children if child.step.kind not in (QUEUED, RUN))
+                node.step.run_id = next((step.run_id for step in stamped if step.run_id), None)
+                owners = self.attempts.get(node.step.run_id, [])
+                if len(owners) == 1 and owners[0].missing:
+                    _attach(node, owners[0])
+
+    def _walk(self) -> list[Node]:
+        order: list[Node] = []
+        for node in self.nodes.values():
+            if node.parent is None:
+                _descend(node, order)
+        if len(order) < len(self.nodes):
+            self.has_parent_loop = True
+            for node in self.nodes.values():
+                if node.first < 0:
+                    _descend(node, order)
+        for node in reversed(order):
+            node.last = max(node.last, node.first)
+            if node.parent and node.parent.first < node.first:
+                node.parent.last = max(node.parent.last, node.last)
+        return order
+
+    def _inherit(self) -> None:
+        for node in self.order:
+            if parent := node.parent:
+                step, above = node.step, parent.step
+                node.cut_off = parent.cut_off or (parent.missing and not node.has_remote_parent)
+                if step.kind not in (QUEUED, MARKER, RUN) and above.kind != QUEUED:
+                    step.run_id = above.run_id or step.run_id
+                    step.agent = step.agent or above.agent
+                if step.session_id is None or (above.run_id and names.SESSION_ID not in node.span.attributes):
+                    step.session_id = above.session_id or step.session_id
+
+    def _count_usage_once(self) -> None:
+        """Wrappers repeat or sum the usage of the calls below them, so only the lowest figures are kept."""
+        tokens_below: set[Node | None] = set()
+        cost_below: set[Node | None] = set()
+        for node in reversed(self.order):
+            step = node.step
+            if node in tokens_below:
+                step.input_tokens = step.output_tokens = None
+            if node in cost_below:
+                step.cost = None
+            if node in tokens_below or step.input_tokens is not None or step.output_tokens is not None:
+                tokens_below.add(node.parent)
+            if node in cost_below or step.cost is not None:
+                cost_below.add(node.parent)
+
+
+def _attach(child: Node, parent: Node) -> None:
+    child.parent = parent
+    parent.children.append(child)
+
+
+def _descend(root: Node, order: list[Node]) -> None:
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node.first < 0:
+            node.first = len(order)
+            order.append(node)
+            stack += reversed(node.children)
+
+
+def _run_id_of_neighbours(node: Node) -> str | None:
+    """A phase that lacks its run id is one fault, and must not split its run in two."""
+    pairs = {(QUEUED, RUN), (RUN, MARKER)}
+    near = [child for child in node.children if (node.step.kind, child.step.kind) in pairs]
+    if node.parent and (node.parent.step.kind, node.step.kind) in pairs:
+        near.append(node.parent)
+    if node.step.kind == MARKER and node.parent and node.parent.missing:
+        near += [child for child in node.parent.children if child.step.kind not in (QUEUED, RUN)]
+    return next((other.step.run_id for other in near if other.step.run_id), None)
+
+
+def _draw_run_from_marker(run: Node, marker: Node) -> None:
+    run.step.run_id, run.step.session_id = marker.step.run_id, marker.step.session_id
+    if run.missing:
+        run.step.kind = RUN
+        run.span.name = f"run {marker.span.attributes.get(names.RUN_LABEL) or marker.step.run_id}"
+        run.span.links = marker.span.links
