@@ -1,0 +1,71 @@
+"""Causal tracing for AI agents on OpenTelemetry: why it happened, and where the chain is broken."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from whyspan.contract.errors import WhyspanError
+
+if TYPE_CHECKING:
+    from whyspan.api.connect import connect
+    from whyspan.api.questions import check, why
+    from whyspan.contract.findings import Finding
+    from whyspan.sdk.context import carry
+    from whyspan.sdk.exporter import StoreExporter
+    from whyspan.sdk.links import caused_by
+    from whyspan.sdk.processor import CausalityProcessor
+    from whyspan.sdk.redacting import RedactingExporter
+    from whyspan.sdk.runs import Run, queue, run
+    from whyspan.sdk.setup import init
+    from whyspan.sdk.steps import Step, step
+    from whyspan.sdk.ticket import Ticket
+
+# Loaded on first use, so that an application pays only for what it calls.
+_HOMES = {
+    "CausalityProcessor": "sdk.processor",
+    "Finding": "contract.findings",
+    "RedactingExporter": "sdk.redacting",
+    "Run": "sdk.runs",
+    "Step": "sdk.steps",
+    "StoreExporter": "sdk.exporter",
+    "Ticket": "sdk.ticket",
+    "carry": "sdk.context",
+    "caused_by": "sdk.links",
+    "check": "api.questions",
+    "connect": "api.connect",
+    "init": "sdk.setup",
+    "queue": "sdk.runs",
+    "run": "sdk.runs",
+    "step": "sdk.steps",
+    "why": "api.questions",
+}
+
+__all__ = [
+    "CausalityProcessor",
+    "Finding",
+    "RedactingExporter",
+    "Run",
+    "Step",
+    "StoreExporter",
+    "Ticket",
+    "WhyspanError",
+    "carry",
+    "caused_by",
+    "check",
+    "connect",
+    "init",
+    "queue",
+    "run",
+    "step",
+    "why",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'whyspan' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"whyspan.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""What the library, the server and the commands share."""

@@ -1,0 +1,53 @@
+"""Opens a store, or trace files, for SQL."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TypedDict, Unpack
+
+from whyspan.analysis.findings import create_findings_view, create_run_views
+from whyspan.analysis.policy import Policy
+from whyspan.api.importing import import_files
+from whyspan.contract.settings import store_location
+from whyspan.graph.indexer import scratch_directory
+from whyspan.graph.views import Snapshot, open_graph
+from whyspan.store.database import Connection
+from whyspan.store.segments import Store
+
+Location = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Policy`, and the files to read in place of a store."""
+
+    files: Sequence[Location]
+    as_of: datetime | None
+    final: bool
+    timeout: float
+    grace: float
+    require_contract: bool
+    expect_sessions: Sequence[str]
+    proxy_hosts: Sequence[str]
+    ignore: Sequence[str]
+
+
+def connect(store: Location | None = None, **options: Unpack[Options]) -> Connection:
+    """A DuckDB connection with whyspan's views and macros, over all that was stored before this call.
+
+    With `files`, it reads those trace files and no store, and treats them as complete.
+    """
+    return open_snapshot(store, options).connection
+
+
+def open_snapshot(store: Location | None, options: Options, *, findings: bool = True) -> Snapshot:
+    files = options.get("files")
+    settings = {key: value for key, value in options.items() if key != "files"}
+    policy = Policy(**settings | ({"final": True} if files else {}))  # type: ignore[arg-type]
+    if files:
+        store = scratch_directory()
+        import_files([files] if isinstance(files, str | os.PathLike) else files, store)
+    snapshot = open_graph(Store(store_location(store)))
+    create_run_views(snapshot.connection, policy)
+    if findings:
+        create_findings_view(snapshot.connection, policy)
+    return snapshot

@@ -1,0 +1,102 @@
+"""Lets a runtime's own tests assert that the contract holds."""
+
+import tempfile
+from typing import Unpack
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+
+from whyspan.analysis.check import Report
+from whyspan.analysis.explanation import Explanation
+from whyspan.api import questions
+from whyspan.api.connect import Options, connect
+from whyspan.contract.findings import Finding
+from whyspan.sdk.exporter import StoreExporter
+from whyspan.sdk.setup import add_processor_once
+from whyspan.store.database import Connection
+
+
+class _Tap(SpanProcessor):
+    """A provider cannot drop a processor, so each gets one tap that recordings come and go on."""
+
+    def __init__(self) -> None:
+        self.recordings: list[Recording] = []
+
+    def on_end(self, span: ReadableSpan) -> None:
+        for recording in self.recordings:
+            recording.spans.append(span)
+
+    def on_violation(self, finding: Finding) -> None:
+        for recording in self.recordings:
+            recording.violations.append(finding)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return True
+
+
+def _tap_of(provider: TracerProvider) -> _Tap:
+    if not hasattr(provider, "_whyspan_tap"):
+        tap = vars(provider)["_whyspan_tap"] = _Tap()
+        add_processor_once(provider, tap.on_violation)
+        provider.add_span_processor(tap)
+    return vars(provider)["_whyspan_tap"]  # type: ignore[no-any-return]
+
+
+class Recording:
+    """Collects the spans of a `with` block, and judges them as complete.
+
+    It listens to `provider`, by default the global one, which it sets if there is none.
+    Another process joins in by writing to `store`.
+    """
+
+    def __init__(self, provider: TracerProvider | None = None) -> None:
+        if provider is None and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+            trace.set_tracer_provider(TracerProvider())
+        self._tap = _tap_of(provider or trace.get_tracer_provider())  # type: ignore[arg-type]
+        self._directory = tempfile.TemporaryDirectory(prefix="whyspan-")
+        self._written = 0
+        self.store = self._directory.name
+        self.spans: list[ReadableSpan] = []
+        self.violations: list[Finding] = []
+        """What the processor reported."""
+
+    def __enter__(self) -> "Recording":
+        self._tap.recordings.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._tap.recordings.remove(self)
+
+    def close(self) -> None:
+        """Delete the store now, and not when this object is collected."""
+        self._directory.cleanup()
+
+    def connect(self, **options: Unpack[Options]) -> Connection:
+        return connect(self._flushed(), **_complete(options))
+
+    def check(self, **options: Unpack[Options]) -> Report:
+        return questions.check(self._flushed(), **_complete(options))
+
+    def why(self, id: str | None = None) -> Explanation:
+        return questions.why(id, self._flushed(), final=True)
+
+    def assert_contract(self, **options: Unpack[Options]) -> None:
+        """Fail on a finding of level error, on a model or tool call outside a run, and when no run was recorded."""
+        __tracebackhide__ = True
+        strict: Options = {"require_contract": True, **options}
+        if errors := self.check(**strict).errors:
+            lines = [f"  {finding.code}: {finding.message}\n    fix: {finding.fix}" for finding in errors]
+            raise AssertionError("\n".join(["the run contract is broken:", *lines]))
+        with self.connect() as connection:
+            if not connection.table("runs").limit(1).fetchall():
+                raise AssertionError("no run was recorded")
+
+    def _flushed(self) -> str:
+        new = self.spans[self._written :]
+        self._written += len(new)
+        StoreExporter(self.store).export(new)
+        return self.store
+
+
+def _complete(options: Options) -> Options:
+    return {"final": True, **options}

@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from whyspan.cli.options import finding_options, json_option, since_option, source_options
+from whyspan.cli.render_check import print_report
+from whyspan.cli.terminal import print_json
+
+
+@click.command("check")
+@source_options
+@finding_options
+@since_option
+@click.option("--all", "everything", is_flag=True, help="List every finding, and not the first few of each code.")
+@json_option
+def command(as_json: bool, everything: bool, **options: Any) -> int:
+    """Report broken chains and coverage. Exits with 1 on a finding of level error."""
+    from whyspan.api.questions import check
+
+    report = check(**options)
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report, everything=everything)
+    return 1 if report.errors else 0

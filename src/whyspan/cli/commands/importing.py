@@ -1,0 +1,21 @@
+import click
+
+from whyspan.cli.options import json_option, redact_option, store_option
+from whyspan.cli.terminal import counted, print_json
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@store_option
+@redact_option
+@json_option
+def command(files: tuple[str, ...], store: str | None, redact: bool, as_json: bool) -> None:
+    """Add trace files to the store. Importing twice changes nothing."""
+    from whyspan.api.importing import import_files
+
+    result = import_files(files, store, redact=redact)
+    if as_json:
+        print_json(result)
+    else:
+        rest = f"{result.duplicates:,} already there, {result.rejected:,} rejected"
+        click.echo(f"Imported {counted(result.spans, 'span')}; {rest}.")

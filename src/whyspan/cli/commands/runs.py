@@ -1,0 +1,58 @@
+from datetime import datetime
+from typing import Any
+
+import click
+
+from whyspan.cli.options import json_option, since_option, source_options
+from whyspan.cli.terminal import duration, print_json, print_table
+from whyspan.contract import names
+
+STATES = ("queued", "running", "never_started", "never_finished", *names.RUN_OUTCOME_VALUES, "unknown")
+TABLE_ROWS = 50
+
+
+@click.command("runs")
+@source_options
+@since_option
+@click.option("--state", "states", multiple=True, type=click.Choice(STATES), help="Only runs in this state.")
+@click.option("--session", metavar="ID", help="Only this session's runs.")
+@click.option(
+    "--limit", type=click.IntRange(1, 2**31), help=f"At most this many.  [default: {TABLE_ROWS}; all with --json]"
+)
+@json_option
+def command(
+    since: datetime | None,
+    states: tuple[str, ...],
+    session: str | None,
+    limit: int | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """List runs, newest first."""
+    from whyspan.api.runs import list_runs
+
+    shown = limit or (None if as_json else TABLE_ROWS)
+    runs = list_runs(since=since, states=states, session=session, limit=shown and shown + 1, **options)
+    if as_json:
+        print_json(runs[:shown])
+    elif not runs:
+        click.echo("No runs. For spans outside runs, try `whyspan why` or `whyspan sql 'FROM steps'`.")
+    else:
+        print_table(
+            ("run", "state", "source", "label", "session", "began (UTC)", "took"), list(map(_row, runs[:shown]))
+        )
+        if shown and len(runs) > shown:
+            click.echo(f"These are the newest {shown}; --limit shows more.", err=True)
+
+
+def _row(run: dict[str, Any]) -> tuple[Any, ...]:
+    began = str(run["queued_time"] or run["start_time"] or "")[:19]
+    return (
+        run["run_id"],
+        run["state"],
+        run["source"],
+        run["label"],
+        run["session_id"],
+        began,
+        duration(run["duration_ms"]),
+    )

@@ -1,0 +1,127 @@
+"""Options that several commands share."""
+
+import csv
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from whyspan.contract.lifecycle import DEFAULT_GRACE, DEFAULT_TIMEOUT
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)")
+
+
+def seconds(value: object) -> float:
+    if not (found := _DURATION.fullmatch(str(value).strip().lower())):
+        raise click.BadParameter(f"{value!r} is not a duration such as 90s, 15m, 12h or 30d")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+def moment(value: object) -> datetime:
+    """A time in ISO 8601 (UTC unless it has a zone), or a duration ago."""
+    text = str(value).strip()
+    try:
+        if (found := _DURATION.fullmatch(text.lower())) and (found[2] or not float(found[1])):
+            return datetime.now(UTC) - timedelta(seconds=seconds(text))
+        time = datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{value!r} is not a time such as 2026-03-01T09:30Z, or an age such as 2h") from None
+    return time.replace(tzinfo=time.tzinfo or UTC)
+
+
+def _session_list(_: click.Context, __: click.Parameter, path: str | None) -> list[str]:
+    """One id a line (the first column of a CSV file), or a JSON array."""
+    if path is None:
+        return []
+    try:
+        content = Path(path).read_bytes()
+        text = content.decode(json.detect_encoding(content))
+        if text.lstrip().startswith("["):
+            return [str(item) for item in json.loads(text)]
+        cells = [row[0].strip() for row in csv.reader(text.splitlines()) if row]
+    except (OSError, ValueError, csv.Error) as error:
+        raise click.BadParameter(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    return [cell for cell in cells if cell and not cell.startswith("#") and cell not in ("session_id", "session.id")]
+
+
+def _comma_list(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",") if item.strip()]
+
+
+def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that `WHYSPAN_*` and whyspan.toml can also give."""
+    variable = "WHYSPAN_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, **details)
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+since_option = click.option("--since", type=moment, metavar="TIME", help="Only from this time, or this long ago (2h).")
+store_option = setting("--store", metavar="DIR", help="The store.  [default: .whyspan]")
+redact_option = setting("--redact/--no-redact", default=True, help="Take secrets out before storing.  [default: on]")
+keep_option = click.option(
+    "--keep-replaced",
+    "grace",
+    type=seconds,
+    default="10m",
+    metavar="DURATION",
+    show_default=True,
+    help="How long replaced files stay for readers that are under way.",
+)
+
+# These reach a command as the keyword arguments of `whyspan.connect`.
+source_options = stacked(
+    store_option,
+    click.option(
+        "--from", "files", multiple=True, metavar="FILE", help="Read a trace file, with no store. Implies --final."
+    ),
+    click.option("--as-of", type=moment, metavar="TIME", help="Judge deadlines at this time, and not now."),
+    setting("--final", is_flag=True, help="The input is complete, so nothing is waited for."),
+    setting(
+        "--timeout",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="DURATION",
+        help="For runs that state none.  [default: 15m]",
+    ),
+    setting(
+        "--grace",
+        type=seconds,
+        default=DEFAULT_GRACE,
+        metavar="DURATION",
+        help="The wait for an absent span.  [default: 15m]",
+    ),
+)
+finding_options = stacked(
+    setting("--require-contract", is_flag=True, help="Every model and tool call must be in a run, in any service."),
+    setting(
+        "--expect-sessions",
+        metavar="FILE",
+        callback=_session_list,
+        help="Session ids that must be present, one a line.",
+    ),
+    setting(
+        "--proxy-host",
+        "proxy_hosts",
+        multiple=True,
+        metavar="HOST",
+        callback=_comma_list,
+        help="A host that model calls may go to.",
+    ),
+    setting("--ignore", multiple=True, metavar="CODE", callback=_comma_list, help="Leave out findings with this code."),
+)

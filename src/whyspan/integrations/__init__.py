@@ -1,0 +1,1 @@
+"""Agent runtimes, and engines beyond one machine."""
