@@ -9,6 +9,25 @@ from whyspan.otlp.span import SpanKey
 
 PREVIEW_CHARACTERS = 200
 
+# How a fault entered: a root cause's `mechanism`.
+TOOL_RESULT = "tool_result"  # A tool returned the value, and was not given it.
+INVENTED_VALUE = "invented_value"  # A model wrote the value, and none of its inputs holds it.
+USER_INPUT = "user_input"  # The value came with the request or the instructions.
+TRANSFORM = "transform"  # A step computed the value from inputs that look sound.
+SHARED_STATE = "shared_state"  # A write to shared state, or a read whose write is unknown.
+TOOL_FAILURE = "tool_failure"  # A tool failed, and nothing points at its arguments.
+MODEL_FAILURE = "model_failure"  # A model call failed.
+STEP_FAILURE = "step_failure"  # Any other span failed by itself.
+LOOP = "loop"
+DIED = "died"  # A run began and never finished.
+MECHANISMS = (
+    *(TOOL_RESULT, INVENTED_VALUE, USER_INPUT, TRANSFORM, SHARED_STATE),
+    *(TOOL_FAILURE, MODEL_FAILURE, STEP_FAILURE, LOOP, DIED),
+)
+
+# A root cause's `confidence`.
+STRONG, WEAK = "strong", "weak"
+
 
 @dataclass(slots=True, kw_only=True)
 class SpanView:
@@ -30,6 +49,14 @@ class SpanView:
     duration_ms: float | None = None
     cost: float | None = None
     depth: int = 0
+    tool: str | None = None
+    model: str | None = None
+    arguments: str | None = None
+    """The beginning of what it was given."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_source: str | None = None
+    """`reported` by the span, or `estimated` from a price list."""
 
     @property
     def key(self) -> SpanKey:
@@ -48,6 +75,8 @@ class Hop:
     evidence: str | None = None
     value: str | None = None
     """What this span passed on."""
+    duration_ms: float | None = None
+    cost: float | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -59,6 +88,47 @@ class RootCause:
     evidence: str
     """The weakest evidence on the path."""
     path: list[Hop] = field(default_factory=list)
+    mechanism: str = STEP_FAILURE
+    """One of MECHANISMS."""
+    value: str | None = None
+    """The value that entered here."""
+    confidence: str = STRONG
+    """Weak where the path passes a step that changed the value, or nothing singles the value out."""
+    tied: bool = False
+    """The trace gives no reason to prefer it to a neighbour in the list."""
+
+
+@dataclass(slots=True, kw_only=True)
+class RuledOut:
+    """A span that looks guilty, and why it is not named."""
+
+    trace_id: str
+    span_id: str
+    name: str
+    reason: str
+
+
+@dataclass(slots=True, kw_only=True)
+class TimedSpan:
+    """A span on the critical path."""
+
+    trace_id: str
+    span_id: str
+    name: str
+    own_ms: float
+    """The time for which the target waited on this span itself, and on none of its causes."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Totals:
+    """Over the target and its slice."""
+
+    elapsed_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    unpriced_calls: int = 0
+    """Model calls whose cost is unknown, and so is not in `cost`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -91,6 +161,10 @@ class Explanation:
     edges: list[EdgeView]
     gaps: list[Gap]
     limitations: list[str]
+    ruled_out: list[RuledOut] = field(default_factory=list)
+    critical_path: list[TimedSpan] = field(default_factory=list)
+    """Earliest first."""
+    totals: Totals = field(default_factory=Totals)
 
 
 def preview(value: Any) -> str | None:
@@ -122,6 +196,12 @@ def span_view(key: SpanKey, node: Node | None, depth: int = 0) -> SpanView:
         duration_ms=(span.end_ns - span.start_ns) / 1e6 if span.end_ns else None,
         cost=step.cost,
         depth=depth,
+        tool=step.tool,
+        model=step.model,
+        arguments=preview(step.arguments),
+        input_tokens=step.input_tokens,
+        output_tokens=step.output_tokens,
+        cost_source=step.cost_source,
     )
 
 

@@ -32,6 +32,12 @@ class Step:
     error: str | None = None
     arguments: Any = None
     result: Any = None
+    call_id: str | None = None
+    """The id under which a model asked for this tool call."""
+    provider: str | None = None
+    routing_reason: str | None = None
+    cost_source: str | None = None
+    """`reported` by the span, or `estimated` from a price list."""
     parent_never_exported: bool = False
     """The dialect knows that this span's parent is not exported, so its absence is only a warning."""
 
