@@ -1,0 +1,139 @@
+"""SQL from someone who may only read: one SELECT, limited in time and rows, that reaches no file outside the store."""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from whyspan.api.connect import Location, Options, open_snapshot
+from whyspan.contract.errors import WhyspanError
+from whyspan.graph.views import Snapshot
+from whyspan.store.database import Connection, sql_file
+
+TIME_LIMIT_SECONDS = 10.0
+ROW_LIMIT = 1000
+MAX_QUERY_CHARACTERS = 100_000
+_INTERRUPT_EVERY_SECONDS = 0.05
+# Other table functions open files, run SQL from a string, or change the logging and profiling of the database.
+_HARMLESS_TABLE_FUNCTIONS = frozenset(
+    {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree", "pragma_table_info"}
+    | {"duckdb_columns", "duckdb_functions", "duckdb_tables", "duckdb_types", "duckdb_views"}
+)
+_STRING_LITERAL = re.compile(r"'((?:[^']|'')*)'")
+_ESCAPED_PATTERN_CHARACTER = re.compile(r"\[([*?\[])\]")
+
+
+@dataclass(frozen=True, slots=True)
+class QueryResult:
+    columns: list[str]
+    types: list[str]
+    rows: list[tuple[Any, ...]]
+    truncated: bool
+    """The query has more rows than these."""
+
+
+def open_readonly(store: Location | None, options: Options) -> Snapshot:
+    """A snapshot for `run_select`. It can open only the store's own files, and its settings are locked."""
+    snapshot = open_snapshot(store, options)
+    connection = snapshot.connection
+    directories = {os.path.dirname(path) for path in [*(s.path for s in snapshot.segments), *_view_files(connection)]}
+    connection.execute("SET allowed_directories = ?", [sorted(directories)])
+    connection.execute(sql_file("whyspan.api", "lock_down"))
+    return snapshot
+
+
+def run_select(
+    connection: Connection, query: str, *, seconds: float = TIME_LIMIT_SECONDS, rows: int = ROW_LIMIT
+) -> QueryResult:
+    """Runs on a cursor of its own, so threads may share `connection`, which must come from `open_readonly`.
+
+    Raises WhyspanError for a query that is refused, wrong or too slow.
+    """
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise WhyspanError(f"the query is longer than {MAX_QUERY_CHARACTERS:,} characters")
+    with connection.cursor() as cursor:
+        try:
+            with _interrupted_after(seconds, cursor):
+                cursor.execute(_single_select(cursor, query.removeprefix("\ufeff")))
+                fetched = cursor.fetchmany(rows + 1)
+        except duckdb.InterruptException:
+            raise WhyspanError(f"the query was stopped at the limit of {seconds:g} s") from None
+        except duckdb.PermissionException:
+            raise WhyspanError("a query here cannot open a file outside the store") from None
+        except (duckdb.Error, UnicodeError, OverflowError, RecursionError) as error:
+            raise WhyspanError(" ".join(str(error).partition("\n\n")[0].split())) from error
+        described = cursor.description
+        return QueryResult(
+            [column[0] for column in described],
+            [str(column[1]) for column in described],
+            fetched[:rows],
+            truncated=len(fetched) > rows,
+        )
+
+
+def _view_files(connection: Connection) -> Iterator[str]:
+    """The index of a read-only store lies partly in a temporary directory, which only the views name."""
+    for (definition,) in connection.execute("SELECT sql FROM duckdb_views() WHERE NOT internal").fetchall():
+        for text in _STRING_LITERAL.findall(definition):
+            if text.endswith(".parquet") and os.path.isabs(text):
+                # DuckDB checks a path both as the pattern that a view has, and as the file that it matches.
+                pattern = text.replace("''", "'")
+                yield from (pattern, _ESCAPED_PATTERN_CHARACTER.sub(r"\1", pattern))
+
+
+def _single_select(cursor: Connection, query: str) -> str:
+    query.encode()  # DuckDB's own error for half a surrogate pair names no cause.
+    [(serialized,)] = cursor.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
+    parsed = json.loads(serialized)
+    if parsed.get("error_type") == "parser":
+        raise WhyspanError(f"Parser Error: {parsed['error_message']}")
+    if not parsed["error"] and not parsed["statements"]:
+        raise WhyspanError("the query is empty")
+    nodes = list(_syntax_nodes(parsed))
+    # A WITH clause can hold an INSERT, UPDATE, DELETE or COPY, and the statement still counts as a SELECT.
+    writes = any(str(node.get("type")).endswith("_QUERY_NODE") for node in nodes)
+    if parsed["error"] or len(parsed["statements"]) > 1 or writes:
+        raise WhyspanError("only a single SELECT can run here")
+    called = {node["function"]["function_name"].lower() for node in nodes if node.get("type") == "TABLE_FUNCTION"}
+    if unknown := called - _HARMLESS_TABLE_FUNCTIONS:
+        unknown -= {name for (name,) in cursor.execute(sql_file("whyspan.api", "own_macros")).fetchall()}
+    if unknown:
+        raise WhyspanError(f"the table function {min(unknown)}() is not available here")
+    return query
+
+
+def _syntax_nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    pending = [tree]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            yield item
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+
+
+@contextmanager
+def _interrupted_after(seconds: float, cursor: Connection) -> Iterator[None]:
+    done = threading.Event()
+
+    def watch() -> None:
+        wait = seconds
+        # One interrupt may not stop a recursive query.
+        while not done.wait(wait):
+            cursor.interrupt()
+            wait = _INTERRUPT_EVERY_SECONDS
+
+    watcher = threading.Thread(target=watch, name="whyspan-query-limit", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
