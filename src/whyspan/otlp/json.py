@@ -1,60 +1,144 @@
-"""OTLP/JSON to spans. Protobuf's own JSON parser will not do: it misreads hex ids as base64."""
+"""OTLP/JSON to and from spans. Protobuf's own JSON parser will not do: it misreads hex ids as base64."""
 
-import base64
+import json
 import re
+from collections.abc import Iterable
 from typing import Any
+
+import orjson
 
 from whyspan.contract.errors import WhyspanError
 from whyspan.otlp import values
-from whyspan.otlp.span import Attributes, Batch, Event, Link, Resource, Scope, Span
+from whyspan.otlp.fields import (
+    MALFORMED,
+    Decoded,
+    Json,
+    any_id,
+    collect,
+    each_span,
+    enum,
+    from_base64,
+    integer,
+    parent_id,
+    text,
+    unsigned,
+    valid_id,
+)
+from whyspan.otlp.span import KIND_NAMES, STATUS_NAMES, Attributes, Batch, Event, Link, Resource, Scope, Span, grouped
 from whyspan.otlp.values import InvalidSpanError, clean_text
 
-_HEX = re.compile("[0-9a-f]*")
-_MALFORMED = (ValueError, TypeError, AttributeError, KeyError, OverflowError)
-Json = dict[str, Any]
+_COMPOUND_KEYS = (
+    *("resourceSpans", "scopeSpans", "schemaUrl", "traceId", "spanId", "parentSpanId", "traceState"),
+    *("startTimeUnixNano", "endTimeUnixNano", "timeUnixNano"),
+    *("droppedAttributesCount", "droppedEventsCount", "droppedLinksCount"),
+)
+_OTHER_SPELLINGS = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in _COMPOUND_KEYS} | {
+    # Tempo's, and those of OTLP before 0.15.
+    "batches": "resourceSpans",
+    "instrumentationLibrarySpans": "scopeSpans",
+    "instrumentation_library_spans": "scopeSpans",
+    "instrumentationLibrary": "scope",
+    "instrumentation_library": "scope",
+}
+_OTHER_KEYS = frozenset(_OTHER_SPELLINGS)
+
+
+def decode_json(body: bytes) -> Batch:
+    """Decode one `ExportTraceServiceRequest`. Raises WhyspanError if nothing can be made of it."""
+    return decode_request(parse_json(body))
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # The slower parser also takes NaN, half an emoji, raw control characters and invalid UTF-8.
+        try:
+            return json.loads(body.decode(json.detect_encoding(body), "replace"), strict=False)
+        except RecursionError:
+            raise WhyspanError("not OTLP/JSON: it is nested too deeply") from None
+        except ValueError as error:
+            raise WhyspanError(f"not JSON: {error}") from error
 
 
 def decode_request(request: Any) -> Batch:
     """Decode a parsed `ExportTraceServiceRequest`. Unknown fields are ignored."""
-    batch = Batch()
+    if not isinstance(request, dict):
+        raise WhyspanError("not OTLP/JSON: a request is an object with resourceSpans")
     try:
-        for group in request.get("resourceSpans") or ():
-            resource = Resource(*_described(group.get("resource") or {}), _text(group, "schemaUrl"))
-            for scoped in group.get("scopeSpans") or ():
-                by = scoped.get("scope") or {}
-                scope = Scope(_text(by, "name"), _text(by, "version"), *_described(by), _text(scoped, "schemaUrl"))
-                for span in scoped.get("spans") or ():
-                    try:
-                        batch.spans.append(_span(span, resource, scope))
-                    except _MALFORMED as error:
-                        batch.rejected.append(f"span {str(span.get('name'))[:80]!r}: {error}")
-    except _MALFORMED as error:
-        raise WhyspanError(f"not OTLP/JSON: {error}") from error
-    return batch
+        return collect(spans_of_request(request))
+    except MALFORMED as error:
+        raise WhyspanError(clean_text(f"not OTLP/JSON: {error!s:.200}")) from error
 
 
-def _span(span: Json, resource: Resource, scope: Scope) -> Span:
+def spans_of_request(request: Json) -> Decoded:
+    for group in _objects(respelled(request), "resourceSpans"):
+        for_all = _attempt(_resource, group)
+        for scoped in _objects(group, "scopeSpans"):
+            yield from each_span(_array(scoped, "spans"), "name", _span, for_all, _attempt(_scope, scoped))
+
+
+def respelled(item: Json) -> Json:
+    if _OTHER_KEYS.isdisjoint(item):
+        return item
+    return item | {_OTHER_SPELLINGS[key]: value for key, value in item.items() if key in _OTHER_KEYS and value}
+
+
+def _array(item: Json, key: str) -> Iterable[Any]:
+    items = item.get(key) or ()
+    if isinstance(items, str | dict | int | float):
+        raise InvalidSpanError(f"{key} is not an array")
+    return items
+
+
+def _objects(item: Json, key: str) -> Iterable[Json]:
+    for member in _array(item, key):
+        if not isinstance(member, dict):
+            raise InvalidSpanError(f"{key} holds something other than objects")
+        yield respelled(member)
+
+
+def _attempt(decode: Any, item: Json) -> Any:
+    """A bad resource or scope costs only its own spans, each of which gets the reason."""
+    try:
+        return decode(item)
+    except MALFORMED as error:
+        return f"its resource or scope is unusable: {error!s:.100}"
+
+
+def _resource(group: Json) -> Resource:
+    return Resource(*_described(respelled(group.get("resource") or {})), text(group, "schemaUrl"))
+
+
+def _scope(scoped: Json) -> Scope:
+    scope = respelled(scoped.get("scope") or {})
+    return Scope(text(scope, "name"), text(scope, "version"), *_described(scope), text(scoped, "schemaUrl"))
+
+
+def _span(span: Json, resource: Resource | str, scope: Scope | str) -> Span:
+    if isinstance(resource, str) or isinstance(scope, str):
+        raise InvalidSpanError(resource if isinstance(resource, str) else scope)
+    span = respelled(span)
     status = span.get("status") or {}
-    parent = _text(span, "parentSpanId")
     attributes, dropped = _described(span)
     return Span(
-        _id(_text(span, "traceId"), 32, "trace id"),
-        _id(_text(span, "spanId"), 16, "span id"),
-        _id(parent, 16, "parent id") if parent.strip("0") else None,
-        _text(span, "name"),
-        _number(span, "kind", 31),
-        _number(span, "startTimeUnixNano", 64),
-        _number(span, "endTimeUnixNano", 64),
-        _number(status, "code", 31),
-        _text(status, "message"),
+        valid_id(any_id(text(span, "traceId"), "trace id"), 16, "trace id"),
+        valid_id(any_id(text(span, "spanId"), "span id"), 8, "span id"),
+        parent_id(any_id(parent, "parent id")) if (parent := text(span, "parentSpanId")).strip("0") else None,
+        text(span, "name"),
+        enum(span.get("kind"), KIND_NAMES, "kind"),
+        unsigned(span, "startTimeUnixNano", 64),
+        unsigned(span, "endTimeUnixNano", 64),
+        enum(status.get("code"), STATUS_NAMES, "status code"),
+        text(status, "message"),
         attributes,
-        [Event(_text(e, "name"), _number(e, "timeUnixNano", 64), *_described(e)) for e in span.get("events") or ()],
-        [_link(link) for link in span.get("links") or ()],
-        _number(span, "flags"),
-        _text(span, "traceState"),
+        [Event(text(e, "name"), unsigned(e, "timeUnixNano", 64), *_described(e)) for e in _objects(span, "events")],
+        [_link(link) for link in _objects(span, "links")],
+        unsigned(span, "flags"),
+        text(span, "traceState"),
         dropped,
-        _number(span, "droppedEventsCount"),
-        _number(span, "droppedLinksCount"),
+        unsigned(span, "droppedEventsCount"),
+        unsigned(span, "droppedLinksCount"),
         resource,
         scope,
     )
@@ -62,51 +146,110 @@ def _span(span: Json, resource: Resource, scope: Scope) -> Span:
 
 def _link(link: Json) -> Link:
     attributes, dropped = _described(link)
-    trace_id, span_id = (bytes.fromhex(_text(link, key)).hex() for key in ("traceId", "spanId"))
-    return Link(trace_id, span_id, attributes, _number(link, "flags"), _text(link, "traceState"), dropped)
-
-
-def _id(text: str, digits: int, what: str) -> str:
-    text = text.lower()
-    if len(text) != digits or not _HEX.fullmatch(text) or not text.strip("0"):
-        raise InvalidSpanError(f"its {what} must be {digits} hex digits and not all zero")
-    return text
-
-
-def _text(item: Json, key: str) -> str:
-    return clean_text(item.get(key) or "")
-
-
-def _number(item: Json, key: str, bits: int = 32) -> int:
-    number = int(item.get(key) or 0)
-    if not 0 <= number < 1 << bits:
-        raise InvalidSpanError(f"its {key} is out of range")
-    return number
+    trace_id, span_id = (any_id(text(link, key), "link's id") for key in ("traceId", "spanId"))
+    return Link(trace_id, span_id, attributes, unsigned(link, "flags"), text(link, "traceState"), dropped)
 
 
 def _described(item: Json) -> tuple[Attributes, int]:
-    return _attributes(item.get("attributes"), 0), _number(item, "droppedAttributesCount")
+    return _attributes(_array(item, "attributes"), 0), unsigned(item, "droppedAttributesCount")
 
 
-def _attributes(pairs: list[Json] | None, depth: int) -> Attributes:
-    return {_text(pair, "key"): _value(pair.get("value"), depth) for pair in pairs or ()}
+def _attributes(pairs: Iterable[Json], depth: int) -> Attributes:
+    return {text(pair, "key"): _value(pair.get("value"), depth) for pair in pairs}
 
 
 def _value(value: Json | None, depth: int) -> Any:
     for kind, content in (value or {}).items():
         match kind if content is not None else None:
-            case "stringValue":
-                return clean_text(content)
-            case "intValue":
-                return values.from_python(int(content))
-            case "boolValue":
-                return bool(content)
-            case "doubleValue":
+            case "stringValue" | "string_value":
+                return clean_text(content) if isinstance(content, str) else text(value or {}, kind)
+            case "intValue" | "int_value":
+                number = integer(content, kind)
+                return number if number in values.INT64 else str(number)
+            case "boolValue" | "bool_value":
+                return {True: True, False: False, "true": True, "false": False}[content]
+            case "doubleValue" | "double_value":
                 return values.tag_double(float(content))
-            case "arrayValue":
-                return [_value(item, values.deeper(depth)) for item in content.get("values") or ()]
-            case "kvlistValue":
-                return values.tag_map(_attributes(content.get("values"), values.deeper(depth)))
-            case "bytesValue":
-                return values.tag_bytes(base64.urlsafe_b64decode(content + "=="))
+            case "arrayValue" | "array_value":
+                inner = values.deeper(depth)
+                return [_value(item, inner) for item in _array(content, "values")]
+            case "kvlistValue" | "kvlist_value":
+                return values.tag_map(_attributes(_array(content, "values"), values.deeper(depth)))
+            case "bytesValue" | "bytes_value":
+                # JSON.stringify writes a Uint8Array as an object.
+                return values.tag_bytes(bytes(content.values()) if isinstance(content, dict) else from_base64(content))
     return None
+
+
+def encode_json(spans: Iterable[Span]) -> bytes:
+    """One `ExportTraceServiceRequest` on one line, which `decode_json` reads back as the same spans."""
+    groups = [
+        _set_fields(
+            resource=_set_fields(**_description(resource)),
+            scopeSpans=[
+                _set_fields(
+                    scope=_set_fields(name=scope.name, version=scope.version, **_description(scope)),
+                    spans=[_span_fields(span) for span in members],
+                    schemaUrl=scope.schema_url,
+                )
+                for scope, members in scopes.items()
+            ],
+            schemaUrl=resource.schema_url,
+        )
+        for resource, scopes in grouped(spans).items()
+    ]
+    # Not orjson, which stops short of the deepest value that a span may hold.
+    return json.dumps({"resourceSpans": groups}, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _set_fields(**fields: Any) -> Json:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _description(item: Resource | Scope | Span | Event | Link) -> Json:
+    return {"attributes": _pairs(item.attributes), "droppedAttributesCount": item.dropped_attributes}
+
+
+def _context(item: Span | Link) -> Json:
+    return {"traceId": item.trace_id, "spanId": item.span_id, "traceState": item.trace_state, "flags": item.flags}
+
+
+def _span_fields(span: Span) -> Json:
+    return _set_fields(
+        **_context(span),
+        parentSpanId=span.parent_span_id,
+        name=span.name,
+        kind=span.kind,
+        startTimeUnixNano=str(span.start_ns),
+        endTimeUnixNano=str(span.end_ns),
+        **_description(span),
+        events=[_set_fields(timeUnixNano=str(e.time_ns), name=e.name, **_description(e)) for e in span.events],
+        droppedEventsCount=span.dropped_events,
+        links=[_set_fields(**_context(link), **_description(link)) for link in span.links],
+        droppedLinksCount=span.dropped_links,
+        status=_set_fields(code=span.status, message=span.status_message),
+    )
+
+
+def _pairs(attributes: Attributes) -> list[Json]:
+    return [{"key": key, "value": _value_fields(value)} for key, value in attributes.items()]
+
+
+def _value_fields(value: Any) -> Json:
+    match value:
+        case str():
+            return {"stringValue": value}
+        case bool():
+            return {"boolValue": value}
+        case int():
+            return {"intValue": str(value)}
+        case float():
+            return {"doubleValue": value}
+        case list():
+            return {"arrayValue": {"values": [_value_fields(item) for item in value]}}
+        case dict():
+            tag = values.tag_of(value)
+            if tag in (values.BYTES, values.DOUBLE):
+                return {"bytesValue" if tag == values.BYTES else "doubleValue": value[tag]}
+            return {"kvlistValue": {"values": _pairs(value[tag] if tag else value)}}
+    return {}

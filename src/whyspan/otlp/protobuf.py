@@ -10,16 +10,19 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from whyspan.contract.errors import WhyspanError
 from whyspan.otlp import values
-from whyspan.otlp.span import Attributes, Batch, Event, Link, Resource, Scope, Span
+from whyspan.otlp.fields import rejection
+from whyspan.otlp.json import decode_request
+from whyspan.otlp.span import Attributes, Batch, Event, Link, Resource, Scope, Span, grouped
 from whyspan.otlp.values import InvalidSpanError
+from whyspan.otlp.wire import as_json_request
 
 
 def decode_protobuf(body: bytes) -> Batch:
     """Decode an `ExportTraceServiceRequest`, which has the same bytes as `TracesData`."""
     try:
         message = trace_pb2.TracesData.FromString(body)
-    except DecodeError as error:
-        raise WhyspanError(f"not OTLP protobuf: {error}") from error
+    except DecodeError:
+        return _decode_leniently(body)
     batch = Batch()
     for group in message.resource_spans:
         source = group.resource
@@ -33,8 +36,16 @@ def decode_protobuf(body: bytes) -> Batch:
                 try:
                     batch.spans.append(_span(span, resource, scope))
                 except InvalidSpanError as error:
-                    batch.rejected.append(f"span {span.name[:80]!r}: {error}")
+                    batch.rejected.append(rejection(span.name, error))
     return batch
+
+
+def _decode_leniently(body: bytes) -> Batch:
+    try:
+        request = as_json_request(body)
+    except ValueError as error:
+        raise WhyspanError(f"not OTLP protobuf: {error}") from error
+    return decode_request(request)
 
 
 def _span(span: trace_pb2.Span, resource: Resource, scope: Scope) -> Span:
@@ -106,11 +117,8 @@ def _value(value: AnyValue) -> Any:
 
 def encode_protobuf(spans: Iterable[Span]) -> bytes:
     """An `ExportTraceServiceRequest` that `decode_protobuf` reads back as the same spans."""
-    grouped: dict[Resource, dict[Scope, list[Span]]] = {}
-    for span in spans:
-        grouped.setdefault(span.resource, {}).setdefault(span.scope, []).append(span)
     message = trace_pb2.TracesData()
-    for resource, scopes in grouped.items():
+    for resource, scopes in grouped(spans).items():
         group = message.resource_spans.add(schema_url=resource.schema_url, resource=_described(resource))
         for scope, members in scopes.items():
             group.scope_spans.add(

@@ -1,5 +1,6 @@
 """A span as whyspan holds it: all of OTLP, with hex ids and attribute values in their JSON form (see `values`)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -99,3 +100,11 @@ class Batch:
     spans: list[Span] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
     """A reason for each span, or unreadable line, that was left out."""
+
+
+def grouped(spans: Iterable[Span]) -> dict[Resource, dict[Scope, list[Span]]]:
+    """As OTLP nests them."""
+    groups: dict[Resource, dict[Scope, list[Span]]] = {}
+    for span in spans:
+        groups.setdefault(span.resource, {}).setdefault(span.scope, []).append(span)
+    return groups
