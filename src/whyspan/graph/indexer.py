@@ -11,17 +11,21 @@ from typing import Any
 import duckdb
 from filelock import FileLock
 
+from whyspan.graph.changes import find_stale_traces, over
 from whyspan.graph.manifest import Manifest, index_version
-from whyspan.graph.parts import PART_NODES, PartWriter
+from whyspan.graph.parts import PartWriter
 from whyspan.graph.rows import add_trace
-from whyspan.graph.tables import MAX_NS, TABLES, ResentRow, empty_rows, to_arrow
+from whyspan.graph.tables import MAX_NS, ResentRow, empty_rows
 from whyspan.otlp.span import Span
 from whyspan.store.compaction import bounded_groups
-from whyspan.store.database import Connection, create_list, create_table, open_database, parquet_scan, sql_file
+from whyspan.store.database import Connection, open_database, sql_file
 from whyspan.store.schema import from_table
-from whyspan.store.segments import GRACE_SECONDS, Segment, Store, read_footer
+from whyspan.store.segment_file import extent_of
+from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 
 _READ_BATCH_SPANS = 2048
+# Rows wait as Python objects until there are this many nodes, so it bounds the indexer's memory.
+_PENDING_NODES = 60_000
 
 
 def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Segment], Manifest]:
@@ -35,12 +39,12 @@ def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Seg
         with FileLock(directory.with_suffix(".lock")):
             manifest, segments = Manifest.load(directory), store.snapshot()
             if not _covers(manifest, segments):
-                _update(manifest, segments, directory)
+                _update(store, manifest, segments, directory)
             manifest.save(GRACE_SECONDS if grace is None else grace)
     except (OSError, duckdb.IOException):
         # The store is read-only or full, so this process keeps the new part of the index to itself.
         manifest, segments = Manifest.load(directory), store.snapshot()
-        _update(manifest, segments, scratch_directory())
+        _update(store, manifest, segments, scratch_directory())
     return segments, manifest
 
 
@@ -51,50 +55,21 @@ def scratch_directory() -> Path:
     return Path(directory)
 
 
-def attach_index_table(connection: Connection, manifest: Manifest, table: str) -> None:
-    if paths := manifest.paths(table):
-        connection.execute(f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
-    else:
-        create_table(connection, f"_{table}", to_arrow(TABLES[table], []))
-
-
 def _covers(manifest: Manifest, segments: Sequence[Segment]) -> bool:
-    return manifest.segments == {segment.name for segment in segments}
+    return manifest.segments.keys() == {segment.name for segment in segments}
 
 
-def _update(manifest: Manifest, segments: Sequence[Segment], directory: Path) -> None:
+def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path) -> None:
     if not segments:
         manifest.parts = []
     else:
         with open_database() as connection:
-            _find_stale_traces(connection, manifest, segments)
-            writer = PartWriter(connection, manifest, directory)
-            writer.remove_stale_traces()
-            _index_stale_traces(connection, segments, writer)
-            writer.merge_small_parts()
-    manifest.segments = {segment.name for segment in segments}
-
-
-def _over(segments: Sequence[Segment], name: str) -> str:
-    scan = parquet_scan([segment.path for segment in segments])
-    return sql_file("whyspan.graph", f"index/{name}").format(segments=scan)
-
-
-def _find_stale_traces(connection: Connection, manifest: Manifest, segments: Sequence[Segment]) -> None:
-    new = [segment for segment in segments if segment.name not in manifest.segments]
-    for segment in new:
-        read_footer(segment.path)  # Names a segment that is damaged, or of a newer format.
-    gone = manifest.segments - {segment.name for segment in segments}
-    # Compaction of what is already indexed changes no trace.
-    moved = [segment for segment in new if segment.inputs and segment.lossless and segment.inputs <= gone]
-    attach_index_table(connection, manifest, "resent")
-    create_list(connection, "gone", "segment", sorted(gone))
-    connection.execute(sql_file("whyspan.graph", "index/stale_resent"))
-    if gone.difference(*(segment.inputs for segment in moved)):
-        attach_index_table(connection, manifest, "nodes")
-        connection.execute(_over(segments, "stale_changed"))
-    elif fresh := [segment for segment in new if segment not in moved]:
-        connection.execute(_over(fresh, "stale_new"))
+            if candidates := find_stale_traces(connection, store, manifest, segments):
+                writer = PartWriter(connection, manifest, directory)
+                writer.remove_stale_traces()
+                _index_stale_traces(connection, candidates, writer)
+                writer.merge_small_parts()
+    manifest.segments = {s.name: manifest.segments.get(s.name) or extent_of(s.path)[2:] for s in segments}
 
 
 def _index_stale_traces(connection: Connection, segments: Sequence[Segment], writer: PartWriter) -> None:
@@ -105,15 +80,16 @@ def _index_stale_traces(connection: Connection, segments: Sequence[Segment], wri
             if spans.setdefault(span.span_id, span) is not span:
                 rows["resent"].append(ResentRow(*span.key, min(span.end_ns, MAX_NS), segment, row))
         add_trace(list(spans.values()), rows)
-        if len(rows["nodes"]) >= PART_NODES:
+        if len(rows["nodes"]) >= _PENDING_NODES:
             writer.add(rows)
+            writer.merge_small_parts()
             rows = empty_rows()
     writer.add(rows)
 
 
 def _stale_spans(connection: Connection, segments: Sequence[Segment]) -> Iterator[tuple[Span, str, int]]:
     """Each stale trace whole and once, a memory-sized group at a time, with each span's segment and row."""
-    holders = [segments[position] for (position,) in connection.execute(_over(segments, "locate")).fetchall()]
+    holders = [segments[position] for (position,) in connection.execute(over(segments, "locate")).fetchall()]
     positions = {segment: position for position, segment in enumerate(segments)}
     reader = connection.cursor()
     for group in bounded_groups(holders):
@@ -126,6 +102,6 @@ def _stale_spans(connection: Connection, segments: Sequence[Segment]) -> Iterato
         if not files:
             continue
         shared: dict[str, Any] = {}
-        for batch in reader.sql(_over(files, "read")).to_arrow_reader(_READ_BATCH_SPANS):
+        for batch in reader.sql(over(files, "read")).to_arrow_reader(_READ_BATCH_SPANS):
             names = (files[position].name for position in batch.column("source_file").to_pylist())
             yield from zip(from_table(batch, shared), names, batch.column("source_row").to_pylist(), strict=True)

@@ -10,10 +10,12 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
+from whyspan.store.checksums import Checked, DamagedFileError, check_seal, stamp_of
 from whyspan.store.durable import published
 from whyspan.store.segments import GRACE_SECONDS
 
-_FILE = "manifest.json"
+_FILE = "manifest"
+_CHECKED = "checked.json"
 _UNUSED_VERSION_SECONDS = 86_400
 
 
@@ -34,13 +36,13 @@ class Part:
 
     nodes: int
     files: dict[str, str]
-    size: int
 
 
 @dataclass(slots=True)
 class Manifest:
     directory: Path
-    segments: set[str] = field(default_factory=set)
+    segments: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Each with the first and the last start of its spans."""
     parts: list[Part] = field(default_factory=list)
     retired: dict[str, float] = field(default_factory=dict)
     """Files that no part uses, and since when."""
@@ -51,13 +53,18 @@ class Manifest:
     @classmethod
     def load(cls, directory: Path) -> "Manifest":
         """An index that is absent or damaged is an empty one."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads((directory / _FILE).read_bytes())
-            parts = [Part(**part) for part in saved["parts"]]
-            if all(
-                part.size == sum((directory / name).stat().st_size for name in part.files.values()) for part in parts
-            ):
-                return cls(directory, set(saved["segments"]), parts, saved["retired"])
+        with suppress(OSError, ValueError, KeyError, TypeError, DamagedFileError):
+            checksum, _, content = (directory / _FILE).read_bytes().partition(b"\n")
+            if int(checksum) == zlib.crc32(content):
+                saved = json.loads(content)
+                parts = [Part(**part) for part in saved["parts"]]
+                checked = Checked(directory / _CHECKED)
+                names = [name for part in parts for name in part.files.values()]
+                for path in (os.path.join(directory, name) for name in names):
+                    checked.require(path, stamp_of(path), check_seal)
+                checked.save(names)
+                segments = {name: (first, last) for name, (first, last) in saved["segments"].items()}
+                return cls(directory, segments, parts, saved["retired"])
         return cls(directory)
 
     def save(self, grace: float = GRACE_SECONDS) -> None:
@@ -67,14 +74,16 @@ class Manifest:
         unused = {
             name: self.retired.get(name, now)
             for name in os.listdir(self.directory)
-            if name not in used and name != _FILE
+            if name not in used and name not in (_FILE, _CHECKED)
         }
         self.retired = {name: since for name, since in unused.items() if now - since < grace}
-        saved = {"segments": sorted(self.segments), "parts": list(map(asdict, self.parts)), "retired": self.retired}
-        with published(self.directory / _FILE) as file:
-            file.write(json.dumps(saved).encode())
+        saved = {"segments": self.segments, "parts": list(map(asdict, self.parts)), "retired": self.retired}
+        content = json.dumps(saved).encode()
+        with published(self.directory / _FILE, durable=False) as file:
+            file.write(b"%d\n%s" % (zlib.crc32(content), content))
         for name in unused.keys() - self.retired.keys():
             (self.directory / name).unlink(missing_ok=True)
         for other in self.directory.parent.iterdir():
-            if other.is_dir() and other != self.directory and now - other.stat().st_mtime > _UNUSED_VERSION_SECONDS:
-                shutil.rmtree(other, ignore_errors=True)
+            with suppress(FileNotFoundError):
+                if other.is_dir() and other != self.directory and now - other.stat().st_mtime > _UNUSED_VERSION_SECONDS:
+                    shutil.rmtree(other, ignore_errors=True)

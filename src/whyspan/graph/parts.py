@@ -2,15 +2,41 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from whyspan.graph.manifest import Manifest, Part
 from whyspan.graph.tables import TABLES, Rows, to_arrow
-from whyspan.store.database import Connection, literal, parquet_scan, sql_file
+from whyspan.store.checksums import file_checksum, sealed_name
+from whyspan.store.database import Connection, create_table, literal, parquet_scan, sql_file
 from whyspan.store.durable import unique_name
 
 PART_NODES = 250_000
 # Parts of a like size are merged once there are this many, so a row is rewritten only a few times.
 MERGE_FACTOR = 8
+_ROW_GROUP_ROWS = 32_768
+_LOOKUP_ROW_GROUP_ROWS = 8192
+
+
+class _IdRow(NamedTuple):
+    span_id: str
+    trace_id: str
+
+
+class _TraceRow(NamedTuple):
+    trace_id: str
+    first_start_ns: int
+    last_start_ns: int
+
+
+# Made from a part's nodes, each by the query of its name.
+LOOKUPS: dict[str, type[Any]] = {"ids": _IdRow, "traces": _TraceRow}
+
+
+def attach_index_table(connection: Connection, manifest: Manifest, table: str) -> None:
+    if paths := manifest.paths(table):
+        connection.execute(f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
+    else:
+        create_table(connection, f"_{table}", to_arrow((TABLES | LOOKUPS)[table], []))
 
 
 class PartWriter:
@@ -32,7 +58,8 @@ class PartWriter:
         """Rewrite each part that holds a trace of the connection's `stale` table."""
         parts = list(self._manifest.parts)
         if parts:
-            query = sql_file("whyspan.graph", "index/holders").format(files=parquet_scan(self._manifest.paths("nodes")))
+            files = parquet_scan(self._manifest.paths("traces"))
+            query = sql_file("whyspan.graph", "index/holders").format(files=files)
             for (position,) in self._connection.execute(query).fetchall():
                 self._rewrite([parts[position]], "trace_id NOT IN (FROM stale)")
 
@@ -47,19 +74,24 @@ class PartWriter:
         self._manifest.parts = [part for part in self._manifest.parts if part not in parts]
 
     def _write(self, sources: dict[str, str], condition: str) -> None:
+        if "nodes" not in sources:
+            return
         name = unique_name()
-        part = Part(0, {}, 0)
-        for table, source in sources.items():
+        part = Part(0, {})
+        for table, source in (sources | dict.fromkeys(LOOKUPS, sources["nodes"])).items():
             path = self._directory / f"{name}.{table}.parquet"
+            query = sql_file("whyspan.graph", f"index/{table if table in LOOKUPS else 'rows'}")
             statement = sql_file("whyspan.graph", "index/write").format(
-                source=source, condition=condition, path=literal(str(path))
+                query=query.format(source=source, condition=condition),
+                path=literal(str(path)),
+                row_group=_LOOKUP_ROW_GROUP_ROWS if table in LOOKUPS else _ROW_GROUP_ROWS,
             )
             [(written,)] = self._connection.execute(statement).fetchall()
             if not written:
                 path.unlink()
                 continue
+            path = path.rename(path.with_name(sealed_name(path.name, file_checksum(path))))
             part.files[table] = path.name if self._directory == self._manifest.directory else str(path)
-            part.size += path.stat().st_size
             part.nodes += written if table == "nodes" else 0
         if part.nodes:
             self._manifest.parts.append(part)

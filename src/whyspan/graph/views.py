@@ -1,16 +1,21 @@
 """A DuckDB connection over one snapshot of a store."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
-from whyspan.graph.indexer import attach_index_table, refresh_index
+from whyspan.graph.indexer import refresh_index
+from whyspan.graph.manifest import Manifest
+from whyspan.graph.parts import LOOKUPS, attach_index_table
 from whyspan.graph.tables import END, START, TABLES, to_arrow
-from whyspan.store.database import Connection, create_table, open_database, parquet_scan, sql_file
+from whyspan.store.compaction import compact, tiny_segments
+from whyspan.store.database import Connection, create_list, create_table, open_database, parquet_scan, sql_file
 from whyspan.store.schema import SCHEMA
 from whyspan.store.segments import Segment, Store
 from whyspan.store.tombstones import Tombstone, read_tombstones
 
+MAX_TINY_SEGMENTS = 64
 _VIEW_FILES = ("spans", "steps", "state", "crossings", "edges")
 _DIRECTIONS = (
     {"macro": "causes", "near": "", "far": "cause_", "near_point": "effect_point", "far_point": "cause_point"}
@@ -28,16 +33,29 @@ class Snapshot(NamedTuple):
 
 
 def open_graph(store: Store) -> Snapshot:
-    segments, manifest = refresh_index(store.verify())
+    segments, manifest = _tidy_snapshot(store.verify())
     connection = open_database()
-    for table in TABLES:
+    for table in TABLES | LOOKUPS:
         attach_index_table(connection, manifest, table)
     _attach_segments(connection, segments, has_resent=bool(manifest.paths("resent")))
     create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
+    create_list(connection, "_damaged", "file", store.damaged)
     for name in _VIEW_FILES:
         connection.execute(sql_file("whyspan.graph", name))
     create_slice_macros(connection)
     return Snapshot(connection, segments)
+
+
+def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
+    """An exporter only ever adds segments, so where no receiver runs, it falls to the readers to merge them."""
+    segments, manifest = refresh_index(store)
+    if len(tiny_segments(segments)) < MAX_TINY_SEGMENTS:
+        return segments, manifest
+    # The store may be read-only, or another process may be at it already.
+    with suppress(OSError):
+        compact(store, only_tiny=True, wait=False)
+        return refresh_index(store)
+    return segments, manifest
 
 
 def create_slice_macros(connection: Connection) -> None:

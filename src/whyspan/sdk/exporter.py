@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
@@ -28,11 +29,12 @@ class StoreExporter(SpanExporter):
         location = DEFAULT_STORE
         with guard:
             location = store_location(store)
-        self._store = Store(location)
         self._redact = redact
         self._drops = Drops()
+        self._open = cache(lambda: Store(location))
+        self._location = location
         try:
-            self._store.create()
+            self._open().create()
         except (OSError, WhyspanError) as error:
             log.warn("store", f"cannot use the store at {location}: {first_line(error)}")
 
@@ -44,9 +46,9 @@ class StoreExporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         try:
             batch = from_sdk(spans)
-            self._store.append(batch.spans, redact=self._redact)
+            self._open().append(batch.spans, redact=self._redact)
         except Exception as error:
-            self._drops.add(len(spans), f"cannot write to {self._store.location}: {first_line(error)}")
+            self._drops.add(len(spans), f"cannot write to {self._location}: {first_line(error)}")
             return SpanExportResult.FAILURE
         if batch.rejected:
             self._drops.add(len(batch.rejected), batch.rejected[0])

@@ -1,18 +1,21 @@
 """Merges small segments into large ones, sorted by trace and without re-sent spans."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import lru_cache
 
 import pyarrow as pa
-from filelock import FileLock
 
+from whyspan.contract.errors import WhyspanError
 from whyspan.store.database import create_list, open_database, parquet_scan, sql_file
-from whyspan.store.segments import GRACE_SECONDS, ROW_GROUP_SPANS, Segment, Store, read_footer
+from whyspan.store.segment_file import ROW_GROUP_SPANS, extent_of
+from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 
 # These bound the memory of one merge.
 MAX_INPUTS = 256
-MAX_INPUT_BYTES = 128 << 20
+MAX_INPUT_BYTES = 64 << 20
+# Below this size on disk, opening a file costs a query more than reading it.
+TINY_BYTES = 1 << 20
 
 
 @dataclass(slots=True)
@@ -22,26 +25,34 @@ class Compaction:
     deleted: int = 0
 
 
-def maintenance_lock(store: Store) -> FileLock:
+def maintenance_lock(store: Store, *, wait: bool = True) -> AbstractContextManager[None]:
     """Held while segments are replaced, so that two processes do not rewrite the same ones."""
-    return FileLock(store.directory / "maintenance.lock")
+    return store.files.lock(wait=wait)
 
 
-def compact(store: Store, *, grace: float = GRACE_SECONDS, min_inputs: int = 2) -> Compaction:
-    """Merge until no `min_inputs` small segments fit one merge. Safe beside writers and readers."""
+def compact(
+    store: Store, *, grace: float = GRACE_SECONDS, min_inputs: int = 2, only_tiny: bool = False, wait: bool = True
+) -> Compaction:
+    """Merge until no `min_inputs` small segments are left, nor enough to fill one. Safe beside writers and readers."""
     result = Compaction()
-    with maintenance_lock(store):
-        while groups := [group for group in bounded_groups(small_segments(store)) if len(group) >= max(min_inputs, 2)]:
+    with maintenance_lock(store, wait=wait):
+        while groups := _due(store.snapshot(), max(min_inputs, 2), only_tiny):
             for group in groups:
-                store.replace(group, _merged(group), lossless=True)
-                result.merged += len(group)
-                result.written += 1
+                # A merge would give decayed bytes a new, valid checksum.
+                if store.recheck(group):
+                    store.replace(group, _merged(group), lossless=True)
+                    result.merged += len(group)
+                    result.written += 1
+            if sum(map(len, groups)) < MAX_INPUTS:
+                break  # What is left arrived meanwhile, and chasing a busy writer would never end.
         result.deleted = store.sweep(grace)
     return result
 
 
 def drop_traces(store: Store, holders: Sequence[Segment], trace_ids: Sequence[str]) -> None:
     """Replace all the segments that hold these traces in one step, so that no reader sees half a trace."""
+    if not store.recheck(holders):
+        raise WhyspanError("a segment turned out to be damaged, so nothing was pruned; try again")
     store.replace(
         holders, (table for group in bounded_groups(holders) for table in _merged(group, trace_ids)), lossless=False
     )
@@ -62,8 +73,18 @@ def bounded_groups(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
         yield group
 
 
-def small_segments(store: Store) -> list[Segment]:
-    return [segment for segment in store.snapshot() if _unpacked_size(segment) <= MAX_INPUT_BYTES // 2]
+def tiny_segments(segments: Iterable[Segment]) -> list[Segment]:
+    return [segment for segment in segments if segment.size < TINY_BYTES]
+
+
+def _due(segments: Sequence[Segment], min_inputs: int, only_tiny: bool) -> list[list[Segment]]:
+    candidates = tiny_segments(segments) if only_tiny else segments
+    groups = list(bounded_groups(s for s in candidates if _unpacked_size(s) <= MAX_INPUT_BYTES // 2))
+    if groups and min_inputs > 2:
+        # The last group is not full. Its large members wait until it is, or every merge would rewrite them.
+        last = tiny_segments(groups.pop())
+        groups += [last] if len(last) >= min_inputs else []
+    return [group for group in groups if len(group) > 1]
 
 
 def _merged(inputs: Sequence[Segment], dropped_traces: Sequence[str] = ()) -> Iterator[pa.Table]:
@@ -74,7 +95,5 @@ def _merged(inputs: Sequence[Segment], dropped_traces: Sequence[str] = ()) -> It
             yield pa.Table.from_batches([batch])
 
 
-@lru_cache(maxsize=16384)
 def _unpacked_size(segment: Segment) -> int:
-    footer = read_footer(segment.path)
-    return sum(footer.row_group(group).total_byte_size for group in range(footer.num_row_groups))
+    return extent_of(segment.path).unpacked_bytes

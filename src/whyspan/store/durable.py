@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,33 +16,39 @@ def unique_name() -> str:
     return f"{time.time_ns():020d}-{os.urandom(6).hex()}"
 
 
-@contextmanager
-def published(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{unique_name()}{PARTIAL_SUFFIX}")
-    try:
-        # Unbuffered, so that a child forked meanwhile has nothing to flush into this file.
-        with open(partial, "xb", buffering=0) as file:
-            yield _WholeWrites(file)  # type: ignore[misc]
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync_directory(path.parent)
-
-
-class _WholeWrites:
-    """An unbuffered write may stop short, as on a disk that is filling up."""
+class Draft:
+    """A file under way. Its `name` may change until it is published."""
 
     closed = False
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, name: str) -> None:
         self._file = file
+        self.name = name
+        self.checksum = 0
 
     def write(self, data: bytes) -> int:
+        self.checksum = zlib.crc32(data, self.checksum)
+        # An unbuffered write may stop short, as on a disk that is filling up.
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         return len(data)
+
+
+@contextmanager
+def published(path: Path, *, durable: bool = True) -> Iterator[Draft]:
+    partial = path.with_name(f".{unique_name()}{PARTIAL_SUFFIX}")
+    try:
+        # Unbuffered, so that a child forked meanwhile has nothing to flush into this file.
+        with open(partial, "xb", buffering=0) as file:
+            yield (draft := Draft(file, path.name))
+            if durable:
+                os.fsync(file.fileno())
+        os.replace(partial, path.with_name(draft.name))
+    finally:
+        partial.unlink(missing_ok=True)
+    if durable:
+        _sync_directory(path.parent)
 
 
 def _sync_directory(directory: Path) -> None:

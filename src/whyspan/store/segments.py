@@ -5,74 +5,73 @@ for a grace period, for the readers whose snapshot still has them.
 """
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Span
 from whyspan.redaction.spans import redact_spans
-from whyspan.store.durable import PARTIAL_SUFFIX, published, unique_name
-from whyspan.store.schema import FORMAT_VERSION, SCHEMA, to_table
+from whyspan.store.checksums import Checked, DamagedFileError, stamp_of
+from whyspan.store.directory import Directory
+from whyspan.store.durable import unique_name
+from whyspan.store.schema import FORMAT_VERSION, to_table
+from whyspan.store.segment_file import (
+    MERGED_SUFFIX,
+    SUFFIX,
+    Segment,
+    check_segment,
+    describe_merged,
+    require_known_format,
+    write_segment,
+)
+
+__all__ = ["GRACE_SECONDS", "Segment", "Store", "written_at"]
+
+logger = logging.getLogger("whyspan")
 
 GRACE_SECONDS = 600.0
-ROW_GROUP_SPANS = 8192
 _MARKER = "store.json"
-_SUFFIX = ".parquet"
-_MERGED_SUFFIX = ".merged.parquet"
-_FORMAT_KEY = b"whyspan.format"
-_LINEAGE_KEY = b"whyspan.lineage"
-_REPEATING_COLUMNS = [name for name in SCHEMA.names if name not in ("span_id", "start_ns", "end_ns", "attributes")]
-
-
-@dataclass(frozen=True, slots=True)
-class Segment:
-    name: str
-    path: str
-    size: int
-    replaces: frozenset[str] = frozenset()
-    """Its inputs, and theirs while those files last."""
-    inputs: frozenset[str] = frozenset()
-    lossless: bool = True
-    """It holds every span that its inputs held."""
+_SEGMENTS = "segments"
+_DAMAGED = "damaged"
+_NAMES_SHOWN = 3
 
 
 class Store:
-    """A directory of spans."""
+    """A directory of spans, or an `s3://` prefix."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = os.fspath(location)
-        self.directory = Path(location).expanduser().absolute()
-        self._segments = self.directory / "segments"
+        if self.location.startswith("s3://"):
+            from whyspan.store.bucket import Bucket
+
+            self.files: Directory = Bucket(self.location)
+        else:
+            self.files = Directory(Path(location).expanduser().absolute())
+        self.directory = self.files.root
+        """It holds the index. For S3, it is this machine's cache."""
+        self.damaged: list[str] = []
+        """The files that the last snapshot had to leave out, by their path in the store."""
+        self._skipped: set[str] = set()
 
     def create(self) -> "Store":
         """Make the store unless it is there. Raises OSError if it cannot."""
-        if not (self.directory / _MARKER).exists():
-            self._segments.mkdir(parents=True, exist_ok=True)
-            with published(self.directory / _MARKER) as file:
+        if not self._has_marker():
+            with self.files.publish(_MARKER) as file:
                 file.write(json.dumps({"format": FORMAT_VERSION}).encode())
-        return self.verify()
+        return self
 
     def verify(self) -> "Store":
         """Refuse what is not a store that this version can read. An empty directory is an empty store."""
-        try:
-            version = int(json.loads((self.directory / _MARKER).read_bytes())["format"])
-        except (FileNotFoundError, NotADirectoryError):
-            if self.directory.is_dir() and (self._segments.is_dir() or not any(self.directory.iterdir())):
-                return self
-            advice = "to read a trace file, use --from" if self.directory.is_file() else "name one with --store"
-            raise WhyspanError(f"no store at {self.location}; {advice}, or make one with `whyspan import`") from None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise WhyspanError(f"cannot read {self.directory / _MARKER}: {first_line(error)}") from error
-        _require_known_format(version, f"the store at {self.location}")
-        return self
+        if self._has_marker() or (self.files.exists() and (_SEGMENTS in (found := self.files.names("")) or not found)):
+            return self
+        advice = "to read a trace file, use --from" if self.directory.is_file() else "name one with --store"
+        raise WhyspanError(f"no store at {self.location}; {advice}, or make one with `whyspan import`")
 
     def append(self, spans: Sequence[Span], *, redact: bool = True) -> None:
         """Returns once the spans are on disk. Redaction changes them in place."""
@@ -80,90 +79,129 @@ class Store:
             if redact:
                 redact_spans(spans)
             self.create()
-            self._write(unique_name() + _SUFFIX, [to_table(spans)], {})
+            with self.files.publish(f"{_SEGMENTS}/{unique_name()}{SUFFIX}") as file:
+                write_segment(file, [to_table(spans)])
 
     def replace(self, inputs: Sequence[Segment], tables: Iterable[pa.Table], *, lossless: bool) -> None:
         """Publish one segment in place of `inputs`."""
-        earlier = {name for segment in inputs for name in segment.replaces if (self._segments / name).exists()}
+        earlier = {name for segment in inputs for name in segment.replaces}.intersection(self._names())
         lineage = {"inputs": [segment.name for segment in inputs], "earlier": sorted(earlier), "lossless": lossless}
-        self._write(unique_name() + _MERGED_SUFFIX, tables, {_LINEAGE_KEY: json.dumps(lineage).encode()})
+        with self.files.publish(f"{_SEGMENTS}/{unique_name()}{MERGED_SUFFIX}") as file:
+            write_segment(file, tables, lineage)
 
     def snapshot(self) -> list[Segment]:
-        """The segments that together hold everything acknowledged so far, oldest first."""
-        segments = self._list()
-        replaced = {name for segment in segments for name in segment.replaces}
-        return [segment for segment in segments if segment.name not in replaced]
+        """The sound segments that together hold everything acknowledged so far, oldest first.
+
+        A segment is checked when it is first seen, and again if its file was touched since.
+        """
+        while (segments := self._try_snapshot()) is None:
+            pass
+        damaged = [f"{_DAMAGED}/{name}" for name in self.files.names(_DAMAGED)]
+        damaged += [f"{_SEGMENTS}/{name}" for name in sorted(self._skipped)]
+        if damaged and damaged != self.damaged:
+            more = f" and {len(damaged) - _NAMES_SHOWN} more" if len(damaged) > _NAMES_SHOWN else ""
+            shown = ", ".join(damaged[:_NAMES_SHOWN]) + more
+            logger.warning("the store at %s is incomplete: it answers without the damaged %s", self.location, shown)
+        self.damaged = damaged
+        return segments
+
+    def recheck(self, segments: Iterable[Segment]) -> bool:
+        """Whether all are still sound. It reads every byte, so it also finds decay that left no mark on the file."""
+        return None not in [self.load(segment.name) for segment in segments]
+
+    def load(self, name: str, checked: Checked | None = None) -> Segment | None:
+        """A segment by its name, even a replaced one. None if it is gone, or damaged and now set aside."""
+        with suppress(FileNotFoundError):
+            if checked is None:
+                self.files.fetch(_SEGMENTS, [name])
+            with suppress(DamagedFileError):
+                return self._describe(name, checked)
+            if self.files.discard_copy(f"{_SEGMENTS}/{name}"):
+                self.files.fetch(_SEGMENTS, [name])
+            try:
+                return self._describe(name, None)
+            except DamagedFileError as error:
+                self._set_aside(name, str(error))
+        return None
 
     def sweep(self, grace: float = GRACE_SECONDS) -> int:
         """Delete the files that were replaced over `grace` seconds ago, and what crashed writers left."""
-        now = time.time()
-        segments = self._list()
-        expired = {name for s in segments if s.replaces and now - written_at(s.name) >= grace for name in s.replaces}
+        names = set(self._names())
+        doomed: set[str] = set()
+        for name in names:
+            if name.endswith(MERGED_SUFFIX) and time.time() - written_at(name) >= grace:
+                segment = self._peek(name)
+                # The inputs are the only other copy, so they outlive a merged segment that does not check.
+                if segment and (hidden := segment.replaces & names) and self.recheck([segment]):
+                    doomed |= hidden
         # Oldest first, so that a crash here never removes a file before the ones that it hides.
-        doomed = [Path(segment.path) for segment in segments if segment.name in expired]
-        for partial in self._segments.glob(f".*{PARTIAL_SUFFIX}"):
-            with suppress(FileNotFoundError):
-                if now - partial.stat().st_mtime > GRACE_SECONDS:
-                    doomed.append(partial)
-        for path in doomed:
-            path.unlink(missing_ok=True)
-        return len(doomed)
+        for name in sorted(doomed):
+            self.files.delete(f"{_SEGMENTS}/{name}")
+        return len(doomed) + self.files.delete_abandoned(_SEGMENTS, GRACE_SECONDS)
 
-    def _list(self) -> list[Segment]:
-        segments = []
-        with suppress(FileNotFoundError), os.scandir(self._segments) as entries:
-            for entry in entries:
-                if entry.name.endswith(_SUFFIX) and not entry.name.startswith("."):
-                    # A file that vanishes here was replaced long ago.
-                    with suppress(FileNotFoundError):
-                        segments.append(_describe(entry.name, entry.path, entry.stat().st_size))
-        return sorted(segments, key=lambda segment: segment.name)
+    def _try_snapshot(self) -> list[Segment] | None:
+        """None if a listed file went meanwhile, as what took its place may not have been listed."""
+        checked = Checked(self.directory / "index" / "checked.json")
+        names = self._names()
+        merged = [name for name in names if name.endswith(MERGED_SUFFIX)]
+        segments: list[Segment] = []
+        replaced: set[str] = set()
+        for group in (merged, [name for name in names if not name.endswith(MERGED_SUFFIX)]):
+            self.files.fetch(_SEGMENTS, [name for name in group if name not in replaced])
+            for name in reversed(group):
+                if name in replaced:
+                    continue
+                if segment := self.load(name, checked) or self.load(name):
+                    segments.append(segment)
+                    replaced |= segment.replaces
+                elif name not in self._names():
+                    checked.save(names)
+                    return None
+                else:
+                    self._skipped.add(name)  # Such as a link to nothing.
+        checked.save(segment.name for segment in segments)
+        return sorted((segment for segment in segments if segment.name not in replaced), key=lambda s: s.name)
 
-    def _write(self, name: str, tables: Iterable[pa.Table], metadata: dict[bytes, bytes]) -> None:
-        self._segments.mkdir(exist_ok=True)
-        with (
-            published(self._segments / name) as file,
-            pq.ParquetWriter(
-                file,
-                SCHEMA,
-                compression="zstd",
-                use_dictionary=_REPEATING_COLUMNS,
-                write_statistics=["trace_id", "span_id", "start_ns", "end_ns"],
-                write_page_checksum=True,
-                store_schema=False,
-            ) as writer,
-        ):
-            writer.add_key_value_metadata({_FORMAT_KEY: str(FORMAT_VERSION).encode(), **metadata})
-            for table in tables:
-                writer.write_table(table.cast(SCHEMA), row_group_size=ROW_GROUP_SPANS)
+    def _describe(self, name: str, checked: Checked | None) -> Segment:
+        path = os.path.join(self.directory, _SEGMENTS, name)
+        stamp = stamp_of(path)
+        if checked:
+            checked.require(path, stamp, check_segment)
+        else:
+            check_segment(path)
+        return (describe_merged if name.endswith(MERGED_SUFFIX) else Segment)(name, path, int(stamp.partition(":")[0]))
+
+    def _peek(self, name: str) -> Segment | None:
+        """A merged segment's lineage, unchecked."""
+        path = os.path.join(self.directory, _SEGMENTS, name)
+        with suppress(FileNotFoundError, DamagedFileError):
+            return describe_merged(name, path, os.path.getsize(path))
+        return None
+
+    def _set_aside(self, name: str, reason: str) -> None:
+        try:
+            self.files.move(f"{_SEGMENTS}/{name}", f"{_DAMAGED}/{name}")
+            logger.warning("the segment %s is damaged (%s), and was moved to %s/", name, reason, _DAMAGED)
+        except FileNotFoundError:
+            pass  # Another process moved it.
+        except OSError:
+            self._skipped.add(name)
+            logger.warning("the segment %s is damaged (%s), and is skipped", name, reason)
+
+    def _names(self) -> list[str]:
+        return [name for name in self.files.names(_SEGMENTS) if name.endswith(SUFFIX) and name not in self._skipped]
+
+    def _has_marker(self) -> bool:
+        try:
+            version = int(json.loads(self.files.read(_MARKER))["format"])
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (ValueError, KeyError, TypeError) as error:
+            raise WhyspanError(f"cannot read {self.location}/{_MARKER}: {first_line(error)}") from error
+        require_known_format(version, f"the store at {self.location}")
+        return True
 
 
 def written_at(name: str) -> float:
     """When a file with a `unique_name` was begun."""
     return int(name.partition("-")[0]) / 1e9
-
-
-def read_footer(path: str) -> pq.FileMetaData:
-    try:
-        footer = pq.read_metadata(path)
-        version = int(footer.metadata[_FORMAT_KEY])
-    except FileNotFoundError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise WhyspanError(f"cannot read the segment {path}: {first_line(error)}") from error
-    _require_known_format(version, f"the segment {path}")
-    return footer
-
-
-@lru_cache(maxsize=16384)
-def _describe(name: str, path: str, size: int) -> Segment:
-    if not name.endswith(_MERGED_SUFFIX):
-        return Segment(name, path, size)
-    lineage = json.loads(read_footer(path).metadata[_LINEAGE_KEY])
-    inputs = frozenset(lineage["inputs"])
-    return Segment(name, path, size, inputs.union(lineage["earlier"]), inputs, lineage["lossless"])
-
-
-def _require_known_format(version: int, what: str) -> None:
-    if version > FORMAT_VERSION:
-        raise WhyspanError(f"{what} has format {version}, and this whyspan reads up to {FORMAT_VERSION}; upgrade it")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.store.durable import published
 from whyspan.store.segments import Store
 
 _FILE = "tombstones.json"
@@ -23,13 +22,13 @@ class Tombstone:
 
 def read_tombstones(store: Store) -> list[Tombstone]:
     try:
-        return [Tombstone(**entry) for entry in json.loads((store.directory / _FILE).read_bytes())]
+        return [Tombstone(**entry) for entry in json.loads(store.files.read(_FILE))]
     except FileNotFoundError:
         return []
     except (OSError, ValueError, TypeError) as error:
-        raise WhyspanError(f"cannot read {store.directory / _FILE}: {first_line(error)}") from error
+        raise WhyspanError(f"cannot read {store.location}/{_FILE}: {first_line(error)}") from error
 
 
 def write_tombstones(store: Store, tombstones: Sequence[Tombstone]) -> None:
-    with published(store.directory / _FILE) as file:
+    with store.files.publish(_FILE) as file:
         file.write(json.dumps([asdict(tombstone) for tombstone in tombstones]).encode())

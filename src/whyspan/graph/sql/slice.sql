@@ -2,7 +2,7 @@
 CREATE MACRO {macro}(id, trace := NULL) AS TABLE
 WITH RECURSIVE
 matches AS MATERIALIZED (
-    SELECT trace_id, span_id FROM _nodes WHERE span_id = lower(id) AND (trace IS NULL OR trace_id = lower(trace))
+    SELECT trace_id, span_id FROM _ids WHERE span_id = lower(id) AND (trace IS NULL OR trace_id = lower(trace))
 ),
 target AS MATERIALIZED (
     FROM matches

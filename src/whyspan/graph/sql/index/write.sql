@@ -1,1 +1,1 @@
-COPY (FROM {source} WHERE {condition} ORDER BY trace_id) TO {path} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 32768)
+COPY ({query}) TO {path} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE {row_group})

@@ -1,0 +1,65 @@
+"""Which traces an index has out of date, and which segments may hold them."""
+
+from collections.abc import Sequence
+
+from whyspan.graph.manifest import Manifest
+from whyspan.graph.parts import attach_index_table
+from whyspan.graph.tables import MAX_NS
+from whyspan.store.database import Connection, create_list, parquet_scan, sql_file
+from whyspan.store.segments import Segment, Store
+
+
+def over(segments: Sequence[Segment], name: str) -> str:
+    """An index query that reads these segments."""
+    scan = parquet_scan([segment.path for segment in segments])
+    return sql_file("whyspan.graph", f"index/{name}").format(segments=scan)
+
+
+def find_stale_traces(
+    connection: Connection, store: Store, manifest: Manifest, segments: Sequence[Segment]
+) -> Sequence[Segment]:
+    """Fills the table `stale`, and returns the segments that may have spans of its traces."""
+    new = [segment for segment in segments if segment.name not in manifest.segments]
+    gone = manifest.segments.keys() - {segment.name for segment in segments}
+    for table in ("resent", "traces"):
+        attach_index_table(connection, manifest, table)
+    create_list(connection, "gone", "segment", sorted(gone))
+    connection.execute(sql_file("whyspan.graph", "index/stale_resent"))
+    arrivals = _arrivals(store, manifest, new, gone) if gone else new
+    if arrivals is None:
+        attach_index_table(connection, manifest, "nodes")
+        connection.execute(over(segments, "stale_changed"))
+        return segments
+    if arrivals:
+        connection.execute(over(arrivals, "stale_new"))
+    [(count, first, last, repeating)] = connection.execute(sql_file("whyspan.graph", "index/stale_extent")).fetchall()
+
+    def may_hold(segment: Segment) -> bool:
+        if segment.name not in manifest.segments or segment.name in (repeating or ()):
+            return True
+        earliest, latest = manifest.segments[segment.name]
+        return first is not None and min(earliest, MAX_NS) <= last and latest >= first
+
+    return list(filter(may_hold, segments)) if count else []
+
+
+def _arrivals(store: Store, manifest: Manifest, new: Sequence[Segment], gone: set[str]) -> list[Segment] | None:
+    """The segments whose spans the index lacks, if compaction alone accounts for those that are gone.
+
+    Merging what is already indexed changes no trace, so a merged segment is followed back to its inputs.
+    """
+    arrivals, pending, unexplained = [], list(new), set(gone)
+    while pending:
+        segment = pending.pop()
+        if not segment.lossless:
+            return None
+        if not segment.inputs:
+            arrivals.append(segment)
+        for name in segment.inputs:
+            if name in unexplained:
+                unexplained.remove(name)
+            elif name not in manifest.segments and (earlier := store.load(name)):
+                pending.append(earlier)
+            else:
+                return None  # It was swept, or merged twice.
+    return None if unexplained else arrivals

@@ -1,0 +1,1 @@
+FROM {source} WHERE {condition} ORDER BY trace_id

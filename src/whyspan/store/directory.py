@@ -1,0 +1,67 @@
+"""Where a store's files are kept. Names are relative, with `/` between folders."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from whyspan.store.durable import PARTIAL_SUFFIX, Draft, published
+
+LOCK_FILE = "maintenance.lock"
+
+
+class Directory:
+    """A directory of this machine. Every method raises OSError when it cannot do its job."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        """Where the files can be read, once fetched."""
+
+    def exists(self) -> bool:
+        return self.root.is_dir()
+
+    def names(self, folder: str) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(name for name in os.listdir(self.root / folder) if not name.startswith("."))
+        return []
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def fetch(self, folder: str, names: Iterable[str]) -> None:
+        """Make these files readable under `root`, except those that are gone."""
+
+    def discard_copy(self, name: str) -> bool:
+        """Whether the file under `root` was only a copy, which is now removed."""
+        return False
+
+    def publish(self, name: str) -> AbstractContextManager[Draft]:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return published(path)
+
+    def move(self, name: str, target: str) -> None:
+        (self.root / target).parent.mkdir(exist_ok=True)
+        os.replace(self.root / name, self.root / target)
+
+    def delete(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+    def delete_abandoned(self, folder: str, age: float) -> int:
+        """Remove what crashed writers left."""
+        deleted = 0
+        for partial in (self.root / folder).glob(f".*{PARTIAL_SUFFIX}"):
+            with suppress(FileNotFoundError):
+                if time.time() - partial.stat().st_mtime > age:
+                    partial.unlink()
+                    deleted += 1
+        return deleted
+
+    @contextmanager
+    def lock(self, *, wait: bool = True) -> Iterator[None]:
+        """Raises TimeoutError if another process holds it and `wait` is false."""
+        from filelock import FileLock
+
+        with FileLock(self.root / LOCK_FILE, timeout=-1 if wait else 0):
+            yield
