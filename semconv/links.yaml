@@ -14,6 +14,17 @@ attributes:
     brief: The name of the input that the cause filled.
     stability: development
     type: string
+  - key: whyspan.link.field
+    brief: The part of the cause's output that was used, as a JSON Pointer. Empty for all of it.
+    examples: [/items/0/price]
+    stability: development
+    type: string
+  - key: whyspan.link.into
+    brief: >-
+      Where that part went, unchanged, as a JSON Pointer into the port or, with no port, into the effect's output.
+      Absent when the value was only used.
+    stability: development
+    type: string
   - key: whyspan.link.offset
     brief: >-
       Seconds after the effect's start at which the link was made (default 0). An `input` or `state` link also
@@ -42,6 +53,8 @@ attribute_groups:
     attributes:
       - {ref: whyspan.link.type, requirement_level: required}
       - {ref: whyspan.link.port, requirement_level: opt_in}
+      - {ref: whyspan.link.field, requirement_level: opt_in}
+      - {ref: whyspan.link.into, requirement_level: opt_in}
       - {ref: whyspan.link.offset, requirement_level: recommended}
       - ref: whyspan.link.open
         requirement_level: {conditionally_required: when the cause had not ended}

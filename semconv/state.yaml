@@ -14,7 +14,15 @@ attributes:
     stability: development
     type: string
   - key: whyspan.resource.version
-    brief: The version read or written, such as a counter, an etag or a content hash.
+    brief: >-
+      The version read or written, such as a counter, an etag or a content hash (`sha256:` and hex digits).
+      `absent` for a delete, and for a read that found nothing.
+    stability: development
+    type: string
+  - key: whyspan.resource.clock
+    brief: >-
+      Names the clock that timed the access. Times are compared only between accesses with one clock. By default it
+      is the resource's `host.id` or `host.name`, else the whole resource.
     stability: development
     type: string
 spans:
@@ -22,9 +30,13 @@ spans:
     kind: internal
     name: {note: "`{operation} {uri}`"}
     brief: One read or write of shared state; ends at once.
-    note: A read joins the write with its URI and version, with or without a `state` link.
+    note: >-
+      A read joins the write with its URI and version, with or without a `state` link. Start the span before the
+      operation if you can. The span that uses what was read gives itself an `input` link to the read.
     stability: development
     attributes:
       - {ref: whyspan.resource.operation, requirement_level: required}
       - {ref: whyspan.resource.uri, requirement_level: required}
       - {ref: whyspan.resource.version, requirement_level: required}
+      - {ref: whyspan.resource.clock, requirement_level: opt_in}
+      - {ref: whyspan.step.output, requirement_level: opt_in}

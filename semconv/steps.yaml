@@ -8,6 +8,13 @@ attributes:
     brief: What the step produced, as text or JSON.
     stability: development
     type: string
+  - key: whyspan.step.fields
+    brief: >-
+      Declares which inputs each field of the output is made from. A JSON array of pairs of JSON Pointers, the first
+      into the output and the second into the ports.
+    examples: ['[["/total", "/order/price"], ["/total", "/order/quantity"]]']
+    stability: development
+    type: string
   - key: whyspan.step.cancelled
     brief: "`true` when the step was stopped from outside."
     stability: development
@@ -39,6 +46,7 @@ spans:
       - {ref: session.id, requirement_level: recommended}
       - {ref: whyspan.step.input, requirement_level: opt_in}
       - {ref: whyspan.step.output, requirement_level: opt_in}
+      - {ref: whyspan.step.fields, requirement_level: opt_in}
       - {ref: whyspan.step.cancelled, requirement_level: opt_in}
       - {ref: whyspan.model.routing_reason, requirement_level: opt_in}
       - {ref: whyspan.model.failover_from, requirement_level: opt_in}

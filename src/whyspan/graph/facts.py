@@ -1,0 +1,45 @@
+"""The few spans that replay and rollback must find without reading every attribute in the store."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from whyspan.contract import names
+
+if TYPE_CHECKING:
+    from whyspan.graph.trace import Trace
+
+_MAX_REASON = 1000
+
+
+class FactRow(NamedTuple):
+    """Something that is known of a span. A mark or a compensation is a fact of its parent."""
+
+    trace_id: str
+    span_id: str
+    fact: str
+    """`wrong`, `cleared`, `decision`, `effect` or `compensation`."""
+    detail: str
+    """A mark's reason, a decision's function, an effect's compensation, or a compensation's state."""
+    time_ns: int
+    """When it was added afterwards; 0 for what the span says of itself."""
+
+
+def fact_rows(trace: "Trace") -> Iterator[FactRow]:
+    for node in trace.order:
+        span, get = node.span, node.span.attributes.get
+        if reason := get(names.OUTCOME_WRONG):
+            yield FactRow(*span.key, names.MARK_VERDICT_WRONG, _reason(reason), 0)
+        if isinstance(function := get(names.FUNCTION_NAME), str):
+            if names.DECISION_PURE in span.attributes:
+                yield FactRow(*span.key, "decision", function, 0)
+            if names.EFFECT_COMPENSATION in span.attributes:
+                yield FactRow(*span.key, "effect", str(get(names.EFFECT_COMPENSATION) or ""), 0)
+        if parent := span.parent_span_id:
+            if (verdict := get(names.MARK_VERDICT)) in names.MARK_VERDICT_VALUES:
+                yield FactRow(trace.id, parent, str(verdict), _reason(get(names.MARK_REASON)), min(span.end_ns, 2**62))
+            if (state := get(names.COMPENSATION_STATE)) in names.COMPENSATION_STATE_VALUES:
+                yield FactRow(trace.id, parent, "compensation", str(state), min(span.end_ns, 2**62))
+
+
+def _reason(given: object) -> str:
+    return given[:_MAX_REASON] if isinstance(given, str) and given else "marked as wrong"
