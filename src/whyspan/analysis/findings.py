@@ -1,7 +1,7 @@
 """The views that judge a snapshot: runs, sessions and findings.
 
 A rule is a query in sql/rules/ with the columns code, trace_id, span_id, run_id, session_id, service, time_ns and
-message, and optionally level.
+message. It may also give level, and sampling_explains: true where losing a whole trace could cause the finding.
 """
 
 import time
@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from whyspan.analysis.policy import Policy, nanoseconds
+from whyspan.analysis.user_rules import load_rule
 from whyspan.contract.errors import WhyspanError
 from whyspan.contract.findings import CATALOGUE
 from whyspan.graph.cycles import find_cycles, link_arc
@@ -26,6 +27,7 @@ class _Settings(NamedTuple):
     timeout: float
     grace: float
     require_contract: bool
+    sampled: bool
 
 
 class _CatalogueRow(NamedTuple):
@@ -37,25 +39,25 @@ class _CatalogueRow(NamedTuple):
 
 def create_run_views(connection: Connection, policy: Policy) -> None:
     as_of = nanoseconds(policy.as_of) if policy.as_of else time.time_ns()
-    settings = _Settings(as_of, policy.final, policy.timeout, policy.grace, policy.require_contract)
+    settings = _Settings(as_of, policy.final, policy.timeout, policy.grace, policy.require_contract, policy.sampled)
     create_table(connection, "_settings", to_arrow(_Settings, [settings]))
     connection.execute(sql_file("whyspan.analysis", "runs"))
 
 
 def create_findings_view(connection: Connection, policy: Policy) -> None:
-    if unknown := [code for code in policy.ignore if code not in CATALOGUE]:
-        raise WhyspanError(f"{unknown[0]!r} is not a finding's code; the codes are {', '.join(CATALOGUE)}")
-    create_table(
-        connection, "_catalogue", to_arrow(_CatalogueRow, [(code, *entry) for code, entry in CATALOGUE.items()])
-    )
+    own = [load_rule(connection, path, number) for number, path in enumerate(policy.rules)]
+    catalogue = CATALOGUE | {rule.code: rule.entry for rule in own}
+    if unknown := [code for code in policy.ignore if code not in catalogue]:
+        raise WhyspanError(f"{unknown[0]!r} is not a finding's code; the codes are {', '.join(catalogue)}")
+    rows = [(code, *entry) for code, entry in catalogue.items()]
+    create_table(connection, "_catalogue", to_arrow(_CatalogueRow, rows))
     create_list(connection, "_ignored", "code", policy.ignore)
     create_list(connection, "_expected_sessions", "session_id", sorted(set(policy.expect_sessions)))
     create_list(connection, "_proxy_hosts", "host", list(map(_host, policy.proxy_hosts)))
     connection.create_function("_crossing_cycles", _crossing_cycles, ["VARCHAR"], "VARCHAR")
     files = sorted((resources.files("whyspan.analysis") / "sql" / "rules").iterdir(), key=lambda file: file.name)
-    rules = " UNION ALL BY NAME ".join(
-        f"(\n{file.read_text('utf-8')}\n)" for file in files if file.name.endswith(".sql")
-    )
+    queries = [file.read_text("utf-8") for file in files if file.name.endswith(".sql")] + [rule.query for rule in own]
+    rules = " UNION ALL BY NAME ".join(f"(\n{query}\n)" for query in queries)
     connection.execute(sql_file("whyspan.analysis", "findings").format(rules=rules))
 
 

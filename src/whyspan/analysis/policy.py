@@ -1,5 +1,6 @@
 """What findings are judged by."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,10 @@ class Policy:
     expect_sessions: Sequence[str] = ()
     proxy_hosts: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    sampled: bool = False
+    """Whole traces were sampled away, so an absence between traces is only a warning."""
+    rules: Sequence[str | os.PathLike[str]] = ()
+    """SQL files with the user's own rules."""
 
 
 def nanoseconds(time: datetime) -> int:

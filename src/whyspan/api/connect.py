@@ -29,6 +29,8 @@ class Options(TypedDict, total=False):
     expect_sessions: Sequence[str]
     proxy_hosts: Sequence[str]
     ignore: Sequence[str]
+    sampled: bool
+    rules: Sequence[Location]
 
 
 def connect(store: Location | None = None, **options: Unpack[Options]) -> Connection:

@@ -124,4 +124,6 @@ finding_options = stacked(
         help="A host that model calls may go to.",
     ),
     setting("--ignore", multiple=True, metavar="CODE", callback=_comma_list, help="Leave out findings with this code."),
+    setting("--sampled", is_flag=True, help="Whole traces were sampled away: absences between traces are warnings."),
+    setting("--rule", "rules", multiple=True, type=click.Path(), metavar="FILE", help="A rule of your own, in SQL."),
 )

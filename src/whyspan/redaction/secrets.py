@@ -45,7 +45,10 @@ _NAME_BEFORE = re.compile(r"(?:\\[nrt])?([\w.-]+)$")
 _OPENING_QUOTE = re.compile(r"""\\*["']""")
 _BARE_VALUE = re.compile(r"""(?i:(?:bearer|basic|token|digest) +)?[^\s"'\\&,;)}\]<>]+""")
 _REST_OF_LINE = re.compile(r"""[^\r\n"'\\]+""")
-_STRUCTURE = re.compile(r"""\[\s*(?=\\*["'])""")
+_QUOTE_OR_LINE_END = re.compile(r"""(?<!\\)\\*+["']|\n""")
+_BRACKET_OR_QUOTE = re.compile(r"""[\[\]{}]|(?<!\\)\\*+["']""")
+# A list or an object, unless it is the schema of a parameter.
+_STRUCTURE = re.compile(r"""[\[{](?:\s|\\+n)*+\\*["'](?!(?:type|description|title|anyOf|default)\\*["'])""")
 _NO_VALUE = frozenset({"null", "none", "true", "false", "undefined", "str", "string", "required", "optional"})
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
@@ -66,13 +69,39 @@ def _redact_assignments(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
+def _closing_quote(text: str, opening: re.Match[str]) -> tuple[int, int]:
+    """Where a string's content ends, and where its closing quote does. Each level of JSON doubles the backslashes."""
+    escapes = len(opening[0]) - 1
+    for found in _QUOTE_OR_LINE_END.finditer(text, opening.end()):
+        surplus = len(found[0]) - 1 - escapes
+        if found[0] == "\n" or (surplus < 0 and found[0][-1] == opening[0][-1]):
+            return found.start(), found.start()
+        if found[0][-1] == opening[0][-1] and surplus % (2 * escapes + 2) == 0:
+            return found.start() + surplus, found.end()
+    return len(text), len(text)
+
+
+def _closing_bracket(text: str, position: int) -> int:
+    depth = 0
+    while found := _BRACKET_OR_QUOTE.search(text, position):
+        position = found.end()
+        if found[0] in "[{]}":
+            depth += 1 if found[0] in "[{" else -1
+            if not depth:
+                return position
+        else:
+            position = _closing_quote(text, found)[1]
+    return len(text)
+
+
 def _find_value(text: str, assignment: re.Match[str], name: str) -> tuple[int, int, str] | None:
     start = assignment.end()
-    if listed := _STRUCTURE.match(text, start):
-        start = listed.end()
+    # A number or a structure in JSON becomes a string, so that the JSON still parses.
+    marks = assignment[1] or ""
+    if _STRUCTURE.match(text, start):
+        return start, _closing_bracket(text, start), marks + REDACTED + marks
     if quote := _OPENING_QUOTE.match(text, start):
-        closing = re.compile(r"(?<!\\)(?:\\\\)*?" + re.escape(quote[0]) + "|\n|$").search(text, quote.end())
-        end = closing.start() if closing else len(text)
+        end = _closing_quote(text, quote)[0]
         return (quote.end(), end, REDACTED) if end > quote.end() else None
     bare = (_REST_OF_LINE if name.lower().endswith("cookie") and not assignment[1] else _BARE_VALUE).match(text, start)
     if not bare or bare[0].lower() in _NO_VALUE or bare[0][0] in "[{($":
@@ -81,8 +110,6 @@ def _find_value(text: str, assignment: re.Match[str], name: str) -> tuple[int, i
     in_prose = assignment[0].endswith(": ") and bare[0].isalpha() and len(bare[0]) < 12 and name.isalpha()
     if in_prose and text.startswith(" ", bare.end()) and not name.lower().startswith("pass"):
         return None
-    # A number in JSON becomes a string, so that the JSON still parses.
-    marks = assignment[1] or ""
     return start, bare.end(), marks + REDACTED + marks
 
 
@@ -115,7 +142,8 @@ RULES = (
     _shape(("glpat-", "xox"), _START + r"(?:glpat|xox[abeprs])-[\w-]{10,}"),
     _shape(("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
     _shape(("aiza", "ya29."), _START + r"(?:AIza|ya29\.)[\w-]{30,}"),
-    _shape(("eyj",), r"(?<![\w-])eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*"),
+    _shape(("eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*"),
+    _shape(("password is",), r"(?i)(password is:? +)(?=[a-z]*[\d@#$%^&*_])[^\s\"'\\]+", rf"\1{REDACTED}"),
     _shape(("--pass", "--token", "--api-key"), r"(--(?:password|token|api-key) +)(?!-)[^\s\"'\\]+", rf"\1{REDACTED}"),
     Rule(
         ("key", "token", "secret", "pass", "pwd", "credential", "authorization", "cookie", "jwt"), _redact_assignments

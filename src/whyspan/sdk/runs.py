@@ -129,7 +129,8 @@ class Run(Work):
         provider = self._options.get("tracer_provider")
         # With no queued span, the run stays under whatever is running it.
         parent = trace.set_span_in_context(trace.NonRecordingSpan(ticket.queued)) if ticket.queued else None
-        attributes = _attributes(ticket, names.RUN_PHASE_PROCESSED)
+        # At the attribute limit, newer SDKs refuse new keys, so the outcome's place is taken now.
+        attributes = {**_attributes(ticket, names.RUN_PHASE_PROCESSED), names.RUN_OUTCOME: ""}
         self.span = tracer(provider).start_span(
             _name("run", ticket), parent, SpanKind.CONSUMER, attributes, self._links()
         )
@@ -174,7 +175,9 @@ class Run(Work):
         self.span.set_attribute(names.RUN_OUTCOME, outcome)
         if getattr(self.span, "dropped_attributes", 0):
             # Past the limit, older SDKs evict the oldest attributes, which are ours.
-            self.span.set_attributes(_attributes(self.ticket, names.RUN_PHASE_PROCESSED))
+            self.span.set_attributes(
+                {**_attributes(self.ticket, names.RUN_PHASE_PROCESSED), names.RUN_OUTCOME: outcome}
+            )
         self.span.end()
         if self._awaited:
             link_causes(self._caller, [(None, self.span)], names.LINK_TYPE_INPUT)

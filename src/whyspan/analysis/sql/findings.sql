@@ -1,7 +1,10 @@
 CREATE VIEW findings AS
 SELECT
     code,
-    coalesce(found.level, _catalogue.level) AS level,
+    CASE
+        WHEN sampling_explains AND (SELECT sampled FROM _settings) THEN 'warning'
+        ELSE coalesce(found.level, _catalogue.level)
+    END AS level,
     trace_id,
     span_id,
     run_id,
