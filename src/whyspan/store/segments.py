@@ -128,12 +128,12 @@ class Store:
         """Delete the files that were replaced over `grace` seconds ago, and what crashed writers left."""
         names = set(self._names())
         doomed: set[str] = set()
-        for name in names:
-            if name.endswith(MERGED_SUFFIX) and time.time() - written_at(name) >= grace:
-                segment = self._peek(name)
-                # The inputs are the only other copy, so they outlive a merged segment that does not check.
-                if segment and (hidden := segment.replaces & names) and self.recheck([segment]):
-                    doomed |= hidden
+        expired = [name for name in names if name.endswith(MERGED_SUFFIX) and time.time() - written_at(name) >= grace]
+        self.files.fetch(_SEGMENTS, expired)
+        for segment in filter(None, map(self._peek, expired)):
+            # The inputs are the only other copy, so they outlive a merged segment that does not check.
+            if (hidden := segment.replaces & names) and self.recheck([segment]):
+                doomed |= hidden
         # Oldest first, so that a crash here never removes a file before the ones that it hides.
         for name in sorted(doomed):
             self.files.delete(f"{_SEGMENTS}/{name}")
