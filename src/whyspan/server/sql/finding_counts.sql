@@ -1,0 +1,1 @@
+SELECT code, level, count(*) FROM findings GROUP BY ALL

@@ -1,0 +1,69 @@
+"""Indexes, compacts and prunes in the background. Readers never depend on it: they index what is left."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from prometheus_client import CollectorRegistry, Counter
+
+from whyspan.api.maintenance import compact, prune
+from whyspan.contract.errors import first_line
+from whyspan.server.notices import Notices
+from whyspan.store.segments import Store
+
+# A pass has a fixed cost, so large ones are cheaper for each span.
+REST_SECONDS = 10.0
+COMPACT_INPUTS = 16
+_SWEEP_SECONDS = 120.0
+_MAX_PRUNE_SECONDS = 3600.0
+
+
+class Upkeep:
+    def __init__(
+        self, store: Store, retention: float | None, registry: CollectorRegistry, rest: float = REST_SECONDS
+    ) -> None:
+        self._store = store
+        self._retention = retention
+        self._rest = rest
+        self._seen: set[str] = set()
+        self._next_sweep = self._next_prune = 0.0
+        self._stopped = threading.Event()
+        self._notices = Notices()
+        self._failures = Counter("whyspan_upkeep_failures", "Background passes that failed.", registry=registry)
+        self._pruned = Counter("whyspan_spans_pruned", "Spans removed by --retention.", registry=registry)
+        self.thread = threading.Thread(target=self._work, name="whyspan-upkeep", daemon=True)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _work(self) -> None:
+        rest = self._rest / 5
+        while not self._stopped.wait(rest):
+            began = time.monotonic()
+            # Pruning comes first: on a full disk it is what makes room.
+            self._attempt("prune", self._prune_if_due)
+            self._attempt("index and compact", self._compact_if_due)
+            # At most half of the time, so that senders come first.
+            rest = max(self._rest, time.monotonic() - began)
+
+    def _attempt(self, what: str, task: Callable[[], None]) -> None:
+        try:
+            if not self._stopped.is_set():
+                task()
+        except Exception as error:  # The next pass tries again, and spans are taken meanwhile.
+            self._failures.inc()
+            self._notices.warn(what, f"could not {what} the store: {first_line(error)}")
+
+    def _compact_if_due(self) -> None:
+        # The store itself is watched, since other processes may write to it too.
+        names = {segment.name for segment in self._store.snapshot()}
+        if names != self._seen or (names and time.monotonic() >= self._next_sweep):
+            compact(self._store.location, min_inputs=COMPACT_INPUTS)
+            self._seen, self._next_sweep = names, time.monotonic() + _SWEEP_SECONDS
+
+    def _prune_if_due(self) -> None:
+        if self._retention is not None and time.monotonic() >= self._next_prune:
+            before = datetime.now(UTC) - timedelta(seconds=min(self._retention, time.time()))
+            self._pruned.inc(prune(before, self._store.location).spans)
+            self._next_prune = time.monotonic() + min(self._retention / 10, _MAX_PRUNE_SECONDS)

@@ -1,0 +1,120 @@
+"""The one thread that decodes requests and writes them. Those that wait together share a segment and an fsync."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from whyspan.contract.errors import WhyspanError, first_line
+from whyspan.otlp.span import Batch, Span
+from whyspan.server.compression import decompress
+from whyspan.server.limits import MIB, Reason, RefusedError
+from whyspan.store.segments import Store
+
+# A write takes no further request beyond this size, which bounds the decoded spans in memory.
+SHARED_WRITE_BYTES = 4 * MIB
+_FAILURE_SECONDS = 30.0
+_STORE_ERRORS = (OSError, WhyspanError, MemoryError)
+
+Decoder = Callable[[bytes], Batch]
+
+
+class Receipt(NamedTuple):
+    """What became of a request's spans. Those stored are on disk."""
+
+    stored: int = 0
+    rejected: int = 0
+    reason: str = ""
+
+
+@dataclass(slots=True)
+class _Job:
+    body: bytes
+    encoding: str | None
+    decode: Decoder
+    answer: Future[Receipt] = field(default_factory=Future)
+
+
+class Writer:
+    def __init__(self, store: Store, *, redact: bool, body_limit: int) -> None:
+        self._store = store
+        self._redact = redact
+        self._body_limit = body_limit
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._failure: tuple[float, str] | None = None
+        self.thread = threading.Thread(target=self._work, name="whyspan-writer", daemon=True)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the last write failed. It lapses, or a load balancer would never send the write that clears it."""
+        failure = self._failure
+        return failure[1] if failure and time.monotonic() - failure[0] < _FAILURE_SECONDS else None
+
+    def submit(self, body: bytes, encoding: str | None, decode: Decoder) -> Future[Receipt]:
+        """The future fails only with RefusedError."""
+        job = _Job(body, encoding, decode)
+        # A sender that gives up must not leave its body in the queue.
+        job.answer.add_done_callback(lambda _: setattr(job, "body", b""))
+        self._jobs.put(job)
+        return job.answer
+
+    def stop(self) -> None:
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        group: list[tuple[Future[Receipt], Batch]] = []
+        size = 0
+        while job := self._jobs.get():
+            if job.answer.set_running_or_notify_cancel():
+                size += self._decode(job, group)
+            if size >= SHARED_WRITE_BYTES or self._jobs.empty():
+                self._write(group)
+                group, size = [], 0
+        self._write(group)
+
+    def _decode(self, job: _Job, group: list[tuple[Future[Receipt], Batch]]) -> int:
+        try:
+            body = decompress(job.body, job.encoding, self._body_limit)
+            group.append((job.answer, job.decode(body) if body else Batch()))
+            return len(body)
+        except RefusedError as refusal:
+            refused = RefusedError(refusal.reason, str(refusal))  # Without the traceback, which holds the body.
+        except MemoryError:
+            refused = RefusedError(Reason.UNAVAILABLE, "the receiver is out of memory")
+        except Exception as error:  # Whatever a body does to a decoder, this thread must go on.
+            refused = RefusedError(Reason.MALFORMED, first_line(error))
+        job.answer.set_exception(refused)
+        return 0
+
+    def _write(self, group: Sequence[tuple[Future[Receipt], Batch]]) -> None:
+        try:
+            unfit = self._append([span for _, batch in group for span in batch.spans])
+        except _STORE_ERRORS as error:
+            message = f"cannot write to the store: {getattr(error, 'strerror', None) or first_line(error)}"
+            self._failure = (time.monotonic(), message)
+            for answer, _ in group:
+                answer.set_exception(RefusedError(Reason.UNAVAILABLE, message))
+            return
+        for answer, batch in group:
+            left_out = [unfit[id(span)] for span in batch.spans if id(span) in unfit] if unfit else []
+            reasons = batch.rejected + left_out
+            answer.set_result(Receipt(len(batch.spans) - len(left_out), len(reasons), reasons[0] if reasons else ""))
+
+    def _append(self, spans: list[Span]) -> dict[int, str]:
+        """Returns a reason for each span, by identity, that the store cannot hold. Halving finds them."""
+        if not spans:
+            return {}
+        try:
+            self._store.append(spans, redact=self._redact)
+        except _STORE_ERRORS:
+            raise
+        except Exception as error:
+            if len(spans) == 1:
+                return {id(spans[0]): f"span {spans[0].span_id}: {first_line(error)}"}
+            middle = len(spans) // 2
+            return self._append(spans[:middle]) | self._append(spans[middle:])
+        self._failure = None
+        return {}
