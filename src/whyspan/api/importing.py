@@ -1,23 +1,17 @@
 """Trace files into a store. Importing twice changes nothing."""
 
-import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from whyspan.api.trace_files import TraceFiles
 from whyspan.contract.errors import WhyspanError
 from whyspan.contract.settings import store_location
-from whyspan.otlp.files import read_file
 from whyspan.otlp.span import Span, SpanKey
 from whyspan.store.database import open_database, parquet_scan, sql_file
 from whyspan.store.segments import Store
-
-logger = logging.getLogger("whyspan")
-
-SEGMENT_SPANS = 20_000
-_REASONS_SHOWN = 10
 
 
 @dataclass(slots=True)
@@ -31,10 +25,12 @@ class Imported:
 def import_files(
     paths: Iterable[str | os.PathLike[str]], store: str | os.PathLike[str] | None = None, *, redact: bool = True
 ) -> Imported:
+    """Each path is a file in any format that whyspan reads, a directory of them, or `-` for standard input."""
+    files = TraceFiles([paths] if isinstance(paths, str | os.PathLike) else paths)
     target = Store(store_location(store))
     result = Imported()
     try:
-        for spans in _read(paths, result):
+        for spans in files.batches():
             new = _not_yet_stored(spans, target.create())
             target.append(new, redact=redact)
             result.spans += len(new)
@@ -42,22 +38,8 @@ def import_files(
         target.create()
     except OSError as error:
         raise WhyspanError(f"cannot write to the store at {target.location}: {error.strerror or error}") from error
+    result.rejected = files.rejected
     return result
-
-
-def _read(paths: Iterable[str | os.PathLike[str]], result: Imported) -> Iterator[list[Span]]:
-    spans: list[Span] = []
-    for path in paths:
-        for batch in read_file(os.fspath(path)):
-            for reason in batch.rejected[: max(0, _REASONS_SHOWN - result.rejected)]:
-                logger.warning("%s: rejected %s", path, reason)
-            result.rejected += len(batch.rejected)
-            spans += batch.spans
-            if len(spans) >= SEGMENT_SPANS:
-                yield spans
-                spans = []
-    if spans:
-        yield spans
 
 
 def _not_yet_stored(spans: list[Span], store: Store) -> list[Span]:

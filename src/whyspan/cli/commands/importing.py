@@ -10,7 +10,11 @@ from whyspan.cli.terminal import counted, print_json
 @redact_option
 @json_option
 def command(files: tuple[str, ...], store: str | None, redact: bool, as_json: bool) -> None:
-    """Add trace files to the store. Importing twice changes nothing."""
+    """Add trace files to the store. Importing twice changes nothing.
+
+    FILE may be a directory, or - for standard input. The format is told from the content: OTLP as JSON or protobuf,
+    the Collector's file exporter, Tempo, Jaeger, or the Python console exporter; also compressed.
+    """
     from whyspan.api.importing import import_files
 
     result = import_files(files, store, redact=redact)

@@ -1,0 +1,91 @@
+"""Names the formats that whyspan does not read, so that the error can say what a file is."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+from whyspan.contract.errors import WhyspanError
+
+_LOGS, _METRICS = "OTLP logs", "OTLP metrics"
+_BY_MAGIC = (
+    (rb"PAR1", "Parquet"),
+    (rb"ARROW1|\xff\xff\xff\xff", "Arrow"),
+    (rb"Obj\x01", "Avro"),
+    (rb"PK[\x03\x05]", "a zip archive or a spreadsheet"),
+    (rb".{257}ustar[\0 ]", "a tar archive"),
+    (rb"7z\xbc\xaf", "a 7-Zip archive"),
+    (rb"\x04\x22\x4d\x18", "LZ4"),
+    (rb"SQLite format 3", "an SQLite database"),
+    (rb".{8}DUCK", "a DuckDB database"),
+    (rb"%PDF", "PDF"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8", "an image"),
+    (rb"version https://git-lfs", "a Git LFS pointer"),
+)
+_BY_KEYS = (
+    ({"resourceLogs"}, _LOGS),
+    ({"resource_logs"}, _LOGS),
+    ({"resourceMetrics"}, _METRICS),
+    ({"resource_metrics"}, _METRICS),
+    ({"resourceProfiles"}, "OTLP profiles"),
+    ({"traceId", "id", "localEndpoint"}, "Zipkin JSON"),
+    ({"traceId", "id", "timestamp"}, "Zipkin JSON"),
+    ({"traceId", "id", "annotations"}, "Zipkin JSON"),
+    ({"traceEvents"}, "Chrome's trace events"),
+    ({"ph", "ts", "pid"}, "Chrome's trace events"),
+    ({"Traces", "UnprocessedTraceIds"}, "AWS X-Ray JSON"),
+    ({"Id", "Segments"}, "AWS X-Ray JSON"),
+    ({"run_type", "inputs"}, "LangSmith runs"),
+    ({"observations"}, "a Langfuse export"),
+    ({"trace_id", "span_id", "meta", "resource"}, "Datadog spans"),
+    ({"traces", "metrics"}, "a Tempo search result, which lists traces without their spans"),
+    ({"log", "stream", "time"}, "Docker's own log file (save the output of `docker logs` instead)"),
+)
+_BY_TEXT = (
+    (r"(?i)\A\s*<(!doctype html|html)", "HTML"),
+    (r"\A\s*<\?xml", "XML"),
+    (r"(?m)^\s*traceId: '[0-9a-f]{32}'", "the output of Node's console exporter"),
+    (r"(?m)^\s*Trace ID\s+: [0-9a-f]{32}", "the output of the Collector's debug exporter"),
+    (r"\A\s*resource_spans \{", "protobuf's text format"),
+    (r"(?m)^resource_?[sS]pans:", "YAML"),
+    (r'\A(?:sep=.\s+)?"?[\w. -]{1,80}"?(?:[,;\t] ?"?[\w. ()/-]{1,80}"?){1,999}\n', "CSV"),
+)
+
+
+class NotTracesError(WhyspanError):
+    """The file is of another kind, rather than a trace file that is damaged."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"it is {what}; whyspan reads traces as OTLP, Tempo, Jaeger or Python console output")
+
+
+def name_binary(head: bytes) -> str | None:
+    return next((name for magic, name in _BY_MAGIC if re.match(magic, head, re.DOTALL)), None)
+
+
+def name_object(item: Mapping[str, Any]) -> str | None:
+    return next((name for keys, name in _BY_KEYS if keys <= item.keys()), None)
+
+
+def name_text(head: str) -> str | None:
+    return next((name for pattern, name in _BY_TEXT if re.search(pattern, head)), None)
+
+
+def name_protobuf(body: bytes) -> str | None:
+    """All of OTLP's signals nest alike, so a request of logs also parses as one of invalid spans."""
+    try:
+        groups = LogsData.FromString(body).resource_logs
+        records = (record for group in groups for scoped in group.scope_logs for record in scoped.log_records)
+        if any(record.time_unix_nano or record.observed_time_unix_nano for record in records):
+            return _LOGS
+    except DecodeError:
+        pass
+    try:
+        sources = MetricsData.FromString(body).resource_metrics
+        metrics = (metric for source in sources for scoped in source.scope_metrics for metric in scoped.metrics)
+        return _METRICS if any(metric.WhichOneof("data") for metric in metrics) else None
+    except DecodeError:
+        return None
