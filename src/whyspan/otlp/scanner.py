@@ -32,6 +32,7 @@ _OBJECT_OR_LINE = re.compile(r"[{\n]")
 _OBJECT_START = re.compile(r'\{[ \t\r\n]*["}]')
 _TRACE_DATA = r'\{\s{0,99}"(?:resource_?[sS]pans"|batches"|traceID"|data":\s?\[\s{0,99}\{\s{0,99}"traceID"'
 _TRACE_START = re.compile(_TRACE_DATA + r'|name": ?".{0,999}?",\s{0,99}"context":)')
+_PART_OF_TOKEN = re.compile(r'[-+.\\\w"]{0,12}\s*')
 _DIGITS = re.compile(r"\d")
 
 
@@ -114,7 +115,7 @@ class Scanner:
                         raise _SyntaxError(_CUT_OFF if head.strip() == "{" else "not JSON")
                     else:
                         yield from (Found(line, piece) for piece in self._pieces(0))
-                        open_array = open_array and not self._ahead(_LOOK_AHEAD).lstrip().startswith("]")
+                        open_array = open_array and not self._ahead(_LOOK_AHEAD).lstrip(", \t\n").startswith("]")
                 except _SyntaxError as error:
                     held_spans = bool(_TRACE_START.match(head))
                     if held_spans or len(prefix) <= 1 or prefix.isspace():
@@ -211,7 +212,7 @@ class Scanner:
                     self._window = max(_FIRST_WINDOW, 2 * end, self._window // 2)
                     return value, text[:end]
             except json.JSONDecodeError as error:
-                ran_out = error.pos > len(text) - 12 or error.msg.startswith("Unterminated")
+                ran_out = error.msg.startswith("Unterminated") or bool(_PART_OF_TOKEN.fullmatch(text, error.pos))
                 if not (ran_out and more):
                     self._window = _FIRST_WINDOW
                     raise _SyntaxError(self._explain(error, ran_out)) from None
