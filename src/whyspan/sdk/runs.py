@@ -80,6 +80,7 @@ def _attributes(ticket: Ticket, phase: str) -> dict[str, Any]:
         names.SESSION_PARENT_ID: ticket.parent_session,
         names.RUN_ATTEMPT: ticket.attempt if ticket.attempt > 1 else None,
         names.RUN_TIMEOUT: ticket.timeout if phase != names.RUN_PHASE_PROCESSED else None,
+        names.RUN_QUEUED_SIGNAL: None if ticket.queued_signal else False,
         names.TICKET_ERROR: ticket.error,
         names.TICKET_DAMAGE: ticket.damage,
     }

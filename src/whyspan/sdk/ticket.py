@@ -40,6 +40,8 @@ class Ticket:
     """Why no run could be read from the ticket. Its run id is then a new one."""
     damage: str | None = None
     """What was wrong with a ticket that still named its run."""
+    queued_signal: bool = True
+    """False where a bridge knows that its runtime has no queue. Such a ticket never leaves its process."""
 
     def to_headers(self) -> dict[str, str]:
         """Plain ASCII strings, for a queue message, HTTP or the environment."""
