@@ -1,19 +1,18 @@
 """Output for people and for programs. Text from spans stays text."""
 
 import csv
-import dataclasses
 import json
-import math
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 import click
+
+from whyspan.contract.plain_data import jsonable
 
 # Control characters, and those that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -45,22 +44,6 @@ def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""
     return f"{milliseconds:.0f} ms" if abs(milliseconds) < 1000 else f"{milliseconds / 1000:.1f} s"
-
-
-def jsonable(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: jsonable(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, dict):
-        return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(jsonable, value))
-    if isinstance(value, datetime):
-        return value.replace(tzinfo=value.tzinfo or UTC).isoformat()
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, float | Decimal):
-        return float(value) if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, str | int) else str(value)
 
 
 def print_json(value: Any) -> None:
