@@ -1,0 +1,3 @@
+SELECT max(start_ns)
+FROM spans
+WHERE (scope ->> '$.name') = $scope AND (scope ->> '$.version') = $version
