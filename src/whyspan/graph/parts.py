@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from whyspan.graph.manifest import Manifest, Part
 from whyspan.graph.tables import TABLES, Rows, to_arrow
 from whyspan.store.checksums import file_checksum, sealed_name
-from whyspan.store.database import Connection, create_table, literal, parquet_scan, sql_file
+from whyspan.store.database import Connection, create_table, create_views, literal, parquet_scan, sql_file
 from whyspan.store.durable import unique_name
 
 PART_NODES = 250_000
@@ -34,7 +34,7 @@ LOOKUPS: dict[str, type[Any]] = {"ids": _IdRow, "traces": _TraceRow}
 
 def attach_index_table(connection: Connection, manifest: Manifest, table: str) -> None:
     if paths := manifest.paths(table):
-        connection.execute(f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
+        create_views(connection, f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
     else:
         create_table(connection, f"_{table}", to_arrow((TABLES | LOOKUPS)[table], []))
 

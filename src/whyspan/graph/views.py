@@ -10,7 +10,15 @@ from whyspan.graph.manifest import Manifest
 from whyspan.graph.parts import LOOKUPS, attach_index_table
 from whyspan.graph.tables import END, START, TABLES, to_arrow
 from whyspan.store.compaction import compact, tiny_segments
-from whyspan.store.database import Connection, create_list, create_table, open_database, parquet_scan, sql_file
+from whyspan.store.database import (
+    Connection,
+    create_list,
+    create_table,
+    create_views,
+    open_database,
+    parquet_scan,
+    sql_file,
+)
 from whyspan.store.schema import SCHEMA
 from whyspan.store.segments import Segment, Store
 from whyspan.store.tombstones import Tombstone, read_tombstones
@@ -41,7 +49,7 @@ def open_graph(store: Store) -> Snapshot:
     create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
     create_list(connection, "_damaged", "file", store.damaged)
     for name in _VIEW_FILES:
-        connection.execute(sql_file("whyspan.graph", name))
+        create_views(connection, sql_file("whyspan.graph", name))
     create_slice_macros(connection)
     return Snapshot(connection, segments)
 
@@ -78,4 +86,4 @@ def _attach_segments(connection: Connection, segments: Sequence[Segment], *, has
         sources.append(f"FROM {parquet_scan(clean)}")
     if filtered := [segment.path for segment in segments if segment.name in repeating]:
         sources.append(sql_file("whyspan.graph", "without_resent").format(segments=parquet_scan(filtered)))
-    connection.execute(f"CREATE VIEW _segments AS {' UNION ALL '.join(sources)}")
+    create_views(connection, f"CREATE VIEW _segments AS {' UNION ALL '.join(sources)}")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext
 
-from whyspan.otlp.span import FLAG_KNOWS_REMOTE, FLAG_REMOTE, Batch, Event, Link, Resource, Scope, Span
-from whyspan.otlp.values import InvalidSpanError, attributes_from_python, clean_text
+from whyspan.otlp.span import FLAG_KNOWS_REMOTE, FLAG_REMOTE, Attributes, Batch, Event, Link, Resource, Scope, Span
+from whyspan.otlp.values import InvalidSpanError, attributes_from_python, clean_text, from_python
 
 
 def from_sdk(spans: Iterable[ReadableSpan]) -> Batch:
@@ -53,7 +53,7 @@ def _span(span: ReadableSpan, resource: Resource, scope: Scope) -> Span:
         _time(span.end_time),
         status.status_code.value,
         _text(status.description),
-        attributes_from_python(span.attributes),
+        _attributes(span),
         [
             Event(
                 _text(event.name),
@@ -81,6 +81,18 @@ def _span(span: ReadableSpan, resource: Resource, scope: Scope) -> Span:
         resource,
         scope,
     )
+
+
+def _attributes(span: ReadableSpan) -> Attributes:
+    # The public view makes a call in Python for each key, which costs as much as all the rest of an export.
+    held = getattr(getattr(span, "_attributes", None), "_dict", None)
+    attributes = dict(held if isinstance(held, dict) else span.attributes or {})
+    for key, value in attributes.items():
+        if not (type(key) is str and key.isascii()):
+            return attributes_from_python(span.attributes)
+        if not (type(value) is str and value.isascii()):
+            attributes[key] = from_python(value)
+    return attributes
 
 
 def _text(value: object) -> str:

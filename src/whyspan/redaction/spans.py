@@ -1,52 +1,32 @@
-"""Applies redaction to every part of a span that can hold text."""
+"""Applies redaction to attributes, at any depth."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from whyspan.otlp.span import Resource, Scope, Span
-from whyspan.redaction.secrets import REDACTED, is_secret_name, redact_text, rules_for
+from whyspan.redaction.secrets import REDACTED, is_secret_name, redact_text
+
+Redactor = Callable[[str], str]
 
 
-def redact_spans(spans: Iterable[Span]) -> None:
-    """Changes the spans in place."""
-    shared: set[Resource | Scope] = set()
-    for span in spans:
-        span.name = redact_text(span.name)
-        if span.status_message:
-            span.status_message = redact_text(span.status_message)
-        span.attributes = redact_attributes(span.attributes)
-        for event in span.events:
-            event.name = redact_text(event.name)
-            event.attributes = redact_attributes(event.attributes)
-        for link in span.links:
-            link.attributes = redact_attributes(link.attributes)
-        shared.update((span.resource, span.scope))
-    for item in shared:
-        item.attributes = redact_attributes(item.attributes)
+def redact_attributes(attributes: Mapping[str, Any] | None, redact: Redactor = redact_text) -> dict[str, Any]:
+    return {
+        key: _blank(value) if is_secret_name(key) else _redact_value(value, redact)
+        for key, value in (attributes or {}).items()
+    }
 
 
-def redact_attributes(attributes: Mapping[str, Any] | None) -> dict[str, Any]:
-    redacted = dict(attributes or {})
-    # One look at all the text spares most spans a look at each value.
-    suspect = bool(rules_for("\n".join([value for value in redacted.values() if isinstance(value, str)])))
-    for key, value in redacted.items():
-        if is_secret_name(key):
-            redacted[key] = _blank(value)
-        elif suspect or not isinstance(value, str | int | float):
-            redacted[key] = _redact_value(value)
-    return redacted
-
-
-def _redact_value(value: Any) -> Any:
+def _redact_value(value: Any, redact: Redactor) -> Any:
     if isinstance(value, str):
-        return redact_text(value)
-    if isinstance(value, Mapping):
-        return redact_attributes(value)
+        return redact(value)
+    if isinstance(value, int | float):
+        return value
     if isinstance(value, list | tuple):
         # In a command line, a flag names the item after it.
         named = [False, *(isinstance(item, str) and item.startswith("--") and is_secret_name(item) for item in value)]
-        return [_blank(item) if secret else _redact_value(item) for item, secret in zip(value, named, strict=False)]
-    return value
+        return [
+            _blank(item) if secret else _redact_value(item, redact) for item, secret in zip(value, named, strict=False)
+        ]
+    return redact_attributes(value, redact) if isinstance(value, Mapping) else value
 
 
 def _blank(value: Any) -> Any:

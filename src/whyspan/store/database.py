@@ -1,6 +1,7 @@
 """In-memory DuckDB connections over Parquet files, and the SQL files that run on them."""
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,8 @@ from whyspan.store.durable import unique_name
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
+
+_VIEW_HEAD = re.compile(r"^(CREATE VIEW (?:IF NOT EXISTS )?\w+) AS\b", re.MULTILINE)
 
 
 def open_database(path: str = ":memory:") -> Connection:
@@ -34,6 +37,11 @@ def open_database(path: str = ":memory:") -> Connection:
 @cache
 def sql_file(package: str, name: str) -> str:
     return (resources.files(package) / "sql" / f"{name}.sql").read_text("utf-8")
+
+
+def create_views(connection: Connection, script: str) -> None:
+    """Run a script whose views are bound only when a query uses them. Most queries use few."""
+    connection.execute(_VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", script))
 
 
 def literal(text: str) -> str:

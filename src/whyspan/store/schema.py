@@ -44,7 +44,9 @@ def to_table(spans: Sequence[Span]) -> pa.Table:
     for column in SCHEMA:
         cells = list(map(attrgetter(column.name), spans))
         if column.name in _JSON_COLUMNS:
-            cells = list(map(orjson.dumps, cells))
+            empty = b"{}" if column.name == "attributes" else b"[]"
+            # Each result of dumps holds on to a buffer of some kilobytes until it is decoded.
+            cells = [orjson.dumps(cell).decode() if cell else empty for cell in cells]
         elif column.name in _SHARED_COLUMNS:
             encoded = {item: orjson.dumps(item) for item in set(cells)}
             cells = [encoded[item] for item in cells]

@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Span
-from whyspan.redaction.spans import redact_spans
+from whyspan.redaction.batches import redact_spans
 from whyspan.store.checksums import Checked, DamagedFileError, stamp_of
-from whyspan.store.directory import Directory
+from whyspan.store.directory import LOCK_FILE, Directory
 from whyspan.store.durable import unique_name
 from whyspan.store.schema import FORMAT_VERSION, to_table
 from whyspan.store.segment_file import (
@@ -39,6 +39,7 @@ GRACE_SECONDS = 600.0
 _MARKER = "store.json"
 _SEGMENTS = "segments"
 _DAMAGED = "damaged"
+_LEFT_BY_READERS = {"index", LOCK_FILE}
 _NAMES_SHOWN = 3
 
 
@@ -68,7 +69,9 @@ class Store:
 
     def verify(self) -> "Store":
         """Refuse what is not a store that this version can read. An empty directory is an empty store."""
-        if self._has_marker() or (self.files.exists() and (_SEGMENTS in (found := self.files.names("")) or not found)):
+        if self._has_marker():
+            return self
+        if self.files.exists() and (_SEGMENTS in (found := set(self.files.names(""))) or found <= _LEFT_BY_READERS):
             return self
         advice = "to read a trace file, use --from" if self.directory.is_file() else "name one with --store"
         raise WhyspanError(f"no store at {self.location}; {advice}, or make one with `whyspan import`")

@@ -1,0 +1,48 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.spans import Spans, link
+from whyspan.otlp.span import Event
+from whyspan.redaction.batches import redact_spans, redact_texts
+from whyspan.redaction.secrets import REDACTED, RULES, redact_text
+
+TAIL = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+HINTS = sorted({form for rule in RULES for hint in rule.hints for form in (hint, hint.upper(), hint.title())})
+BEFORE = ["", " ", "x", "é", "\\n", "\n", "db_", "api", "https", '"', "İ", "?", "-----BEGIN "]
+AFTER = ["", "s", "word", "phrase", "WORD", "-----", "é", " "]
+JOINS = ["", "=", ": ", '": "', '\\":\\"', "' = '", "\t:", " ", "user:", "_"]
+VALUES = [TAIL, f"{TAIL}@host", "ABCD2345" * 2, f"{TAIL}.{TAIL}.{TAIL}", "hunter2"]
+
+
+def test_the_sieve_hides_nothing_from_the_rules():
+    texts = [
+        f"{before}{hint}{after}{join}{value}"
+        for hint in HINTS
+        for before, after in [*((before, "") for before in BEFORE), *(("", after) for after in AFTER)]
+        for join, value in [*((join, VALUES[1]) for join in JOINS[::3]), *(("", value) for value in VALUES[2:4])]
+    ]
+    expected = {text: redacted for text in texts if (redacted := redact_text(text)) != text}
+    assert len(expected) > 1000
+    assert redact_texts(texts) == expected
+
+
+@given(st.lists(st.tuples(*map(st.sampled_from, (BEFORE, HINTS, AFTER, JOINS, VALUES))).map("".join), max_size=6))
+def test_a_batch_is_redacted_as_each_text_would_be(pieces):
+    texts = [*pieces, " ".join(pieces)]
+    changed = redact_texts(texts)
+    assert [changed.get(text, text) for text in texts] == list(map(redact_text, texts))
+
+
+def test_every_part_of_a_span_is_redacted():
+    secret, spans = f"sk-{TAIL}", Spans()
+    plain = spans.add("plain", attributes={"text": "nothing to hide", "count": 3, "list": ["a"]})
+    attributes = {"text": secret, "nested": [{"deep": secret, "password": 7}], "argv": ["--password", "hunter2"]}
+    span = spans.add(secret, None, attributes, error=secret, service=secret, links=[link(plain, port=secret)])
+    span.events.append(Event(secret, 0, {"api_key": "hunter2"}))
+    span.scope.attributes["note"] = secret
+
+    redact_spans(spans)
+    assert TAIL not in repr(spans)
+    assert "hunter2" not in repr(spans)
+    assert span.attributes["nested"] == [{"deep": REDACTED, "password": REDACTED}]
+    assert plain.attributes == {"text": "nothing to hide", "count": 3, "list": ["a"]}
