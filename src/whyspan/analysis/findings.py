@@ -57,6 +57,10 @@ def create_findings_view(connection: Connection, policy: Policy) -> None:
     connection.create_function("_crossing_cycles", _crossing_cycles, ["VARCHAR"], "VARCHAR")
     files = sorted((resources.files("whyspan.analysis") / "sql" / "rules").iterdir(), key=lambda file: file.name)
     queries = [file.read_text("utf-8") for file in files if file.name.endswith(".sql")] + [rule.query for rule in own]
+    if policy.drift:
+        from whyspan.analysis.drift import drift_rule
+
+        queries.append(drift_rule(connection))
     rules = " UNION ALL BY NAME ".join(f"(\n{query}\n)" for query in queries)
     connection.execute(sql_file("whyspan.analysis", "findings").format(rules=rules))
 

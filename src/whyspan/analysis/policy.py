@@ -24,6 +24,8 @@ class Policy:
     ignore: Sequence[str] = ()
     sampled: bool = False
     """Whole traces were sampled away, so an absence between traces is only a warning."""
+    drift: bool = False
+    """Look for `topic_drift`, with a local embedding model."""
     rules: Sequence[str | os.PathLike[str]] = ()
     """SQL files with the user's own rules."""
 

@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     proxy_hosts: Sequence[str]
     ignore: Sequence[str]
     sampled: bool
+    drift: bool
     rules: Sequence[Location]
 
 

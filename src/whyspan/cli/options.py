@@ -88,7 +88,11 @@ keep_option = click.option(
 source_options = stacked(
     store_option,
     click.option(
-        "--from", "files", multiple=True, metavar="FILE", help="Read a trace file, with no store. Implies --final."
+        "--from",
+        "files",
+        multiple=True,
+        metavar="FILE",
+        help="Read a trace file, a directory or - with no store. Implies --final.",
     ),
     click.option("--as-of", type=moment, metavar="TIME", help="Judge deadlines at this time, and not now."),
     setting("--final", is_flag=True, help="The input is complete, so nothing is waited for."),
@@ -124,6 +128,7 @@ finding_options = stacked(
         help="A host that model calls may go to.",
     ),
     setting("--ignore", multiple=True, metavar="CODE", callback=_comma_list, help="Leave out findings with this code."),
+    setting("--drift", is_flag=True, help="Also look for topic_drift. Needs the drift extra."),
     setting("--sampled", is_flag=True, help="Whole traces were sampled away: absences between traces are warnings."),
     setting("--rule", "rules", multiple=True, type=click.Path(), metavar="FILE", help="A rule of your own, in SQL."),
 )
