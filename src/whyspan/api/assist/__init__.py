@@ -1,0 +1,1 @@
+"""Optional help from a language model. Nothing else depends on it."""
