@@ -27,6 +27,10 @@ FROM kept_phases
 WHERE run_id IN (SELECT run_id FROM _phases WHERE phase = 'queued' AND trace_id IN (FROM gone))
 
 UNION
+-- A read whose write goes.
+SELECT trace_id, span_id, NULL, NULL FROM _state_edges WHERE cause_trace_id IN (FROM gone) AND trace_id NOT IN (FROM gone)
+
+UNION
 FROM _tombstones
 WHERE (trace_id || span_id) IN (SELECT cause_trace_id || cause_span_id FROM _bridges)
     OR trace_id IN (SELECT trace_id FROM _nodes)
