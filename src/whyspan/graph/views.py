@@ -67,6 +67,7 @@ def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
 
 
 def create_slice_macros(connection: Connection) -> None:
+    connection.execute(sql_file("whyspan.graph", "ids"))
     for direction in _DIRECTIONS:
         connection.execute(sql_file("whyspan.graph", "slice").format(**direction))
 

@@ -1,6 +1,7 @@
 """The SDK's finished spans to whyspan's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext
@@ -36,6 +37,12 @@ def from_sdk(spans: Iterable[ReadableSpan]) -> Batch:
         except (ValueError, TypeError, AttributeError) as error:
             batch.rejected.append(f"span {span.name!r}: {error}")
     return batch
+
+
+def attributes_of(span: ReadableSpan) -> Mapping[str, Any]:
+    """For reading only. The public view makes calls in Python for each key, so the SDK's own dict is preferred."""
+    held = getattr(getattr(span, "_attributes", None), "_dict", None)
+    return held if isinstance(held, dict) else span.attributes or {}
 
 
 def hex_ids(context: SpanContext) -> tuple[str, str]:
@@ -84,9 +91,7 @@ def _span(span: ReadableSpan, resource: Resource, scope: Scope) -> Span:
 
 
 def _attributes(span: ReadableSpan) -> Attributes:
-    # The public view makes a call in Python for each key, which costs as much as all the rest of an export.
-    held = getattr(getattr(span, "_attributes", None), "_dict", None)
-    attributes = dict(held if isinstance(held, dict) else span.attributes or {})
+    attributes = dict(attributes_of(span))
     for key, value in attributes.items():
         if not (type(key) is str and key.isascii()):
             return attributes_from_python(span.attributes)

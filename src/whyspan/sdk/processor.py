@@ -14,6 +14,7 @@ from whyspan.contract import names
 from whyspan.contract.findings import Finding
 from whyspan.contract.lifecycle import DEFAULT_TIMEOUT, identifier, is_timeout
 from whyspan.contract.settings import setting
+from whyspan.otlp.readable import attributes_of
 from whyspan.sdk.context import Stamp, current_stamp, remember_stamp
 from whyspan.sdk.ledger import Ledger
 from whyspan.sdk.reporting import Reporter
@@ -65,7 +66,7 @@ class CausalityProcessor(SpanProcessor):
         with guard:
             if not self._joined:
                 self._join(span)
-            attributes = span.attributes or {}
+            attributes = attributes_of(span)
             phase = attributes.get(names.RUN_PHASE)
             if phase is None:
                 if stamp := current_stamp(parent_context):
@@ -83,8 +84,8 @@ class CausalityProcessor(SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         with guard:
-            attributes = span.attributes
-            if not attributes or names.RUN_PHASE not in attributes:
+            attributes = attributes_of(span)
+            if names.RUN_PHASE not in attributes:
                 return
             with self._lock:
                 forgotten = self._ledger.forgotten
