@@ -1,0 +1,1 @@
+"""An explanation as a document to attach to a bug report."""

@@ -1,0 +1,64 @@
+"""An explanation as Markdown, for an issue or a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from whyspan.analysis.explanation import Explanation, RootCause
+from whyspan.api.picture.scene import Scene
+from whyspan.cli.reports.diagrams import mermaid
+from whyspan.cli.terminal import counted, duration, plain
+
+_SHOWN = 40
+# Also what a code host would turn into a link, a mention or a formula.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[+=-]")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&ZeroWidthSpace;"})
+
+
+def markdown(scene: Scene) -> str:
+    return "\n\n".join([*diagnosis(scene.explanation), "## Graph", f"```mermaid\n{mermaid(scene)}\n```"])
+
+
+def diagnosis(explanation: Explanation) -> Iterator[str]:
+    """Its paragraphs."""
+    target, causes = explanation.target, explanation.root_causes
+    yield f"# Why: {_text(target.name)}"
+    facts = (
+        target.service,
+        target.outcome,
+        duration(target.duration_ms),
+        f"{counted(len(explanation.slice), 'span')} upstream",
+    )
+    yield f"{_text(', '.join(filter(None, facts)))}. Id: `{target.trace_id}:{target.span_id}`"
+    if target.error:
+        yield f"Error: {_text(target.error)}"
+    if causes:
+        yield from _root_cause(causes[0])
+    else:
+        yield "No root cause was found."
+    yield from _list("Other candidates", (f"{cause.name}: {cause.reason} ({cause.evidence})" for cause in causes[1:]))
+    yield from _list("Ruled out", (f"{span.name}: {span.reason}" for span in explanation.ruled_out))
+    yield from _list("Gaps", (gap.message for gap in explanation.gaps))
+    yield from _list("Limits", explanation.limitations)
+
+
+def _root_cause(cause: RootCause) -> Iterator[str]:
+    yield f"## Root cause: {_text(cause.name)}"
+    yield f"Reason: {_text(cause.reason)}"
+    yield f"Evidence: {cause.evidence}, {cause.confidence}{', tied with another' if cause.tied else ''}."
+    rows = [
+        f"| {_text(hop.name)} | `{hop.span_id}` | {f'{hop.via}, {hop.evidence}' if hop.via else ''} | {_text(hop.value or '')} |"
+        for hop in cause.path
+    ]
+    if len(rows) > _SHOWN:
+        rows[_SHOWN // 2 : -_SHOWN // 2] = [f"| … {len(rows) - _SHOWN:,} more | | | |"]
+    yield "\n".join(["| Step | Span | Reached by | Passed on |", "|---|---|---|---|", *rows])
+
+
+def _list(title: str, lines: Iterable[str]) -> Iterator[str]:
+    if items := [f"- {_text(line)}" for line in lines]:
+        yield f"## {title}"
+        yield "\n".join(items[:_SHOWN] + ([f"- … {len(items) - _SHOWN:,} more"] if len(items) > _SHOWN else []))
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(lambda found: "\\" + found[0], plain(text).strip()).translate(_ENTITIES)

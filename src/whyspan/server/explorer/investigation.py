@@ -1,0 +1,44 @@
+"""The API's answers about one target."""
+
+from whyspan.api.picture import delegation as delegations
+from whyspan.api.picture import timeline as timelines
+from whyspan.api.picture.drawing import draw
+from whyspan.api.picture.payloads import diagnosis_json, graph_json
+from whyspan.api.picture.scene import Scene, explain_scene
+from whyspan.server.explorer.parameters import Parameters
+from whyspan.server.explorer.snapshots import Reading, explorer_sql
+from whyspan.store.database import Row
+
+
+def scene_of(reading: Reading, given: Parameters) -> Scene:
+    target, value = given.text("id"), given.text("value")
+    return reading.analyse(("scene", target, value), lambda connection: explain_scene(connection, target, value))
+
+
+def why(reading: Reading, given: Parameters) -> Row:
+    return diagnosis_json(scene_of(reading, given))
+
+
+def graph(reading: Reading, given: Parameters) -> Row:
+    drawing = draw(
+        scene_of(reading, given),
+        whole=given.flag("whole"),
+        cause=given.number("cause", 0, 10**6),
+        plumbing=given.flag("plumbing"),
+        opened=set(given.items("open")),
+    )
+    return graph_json(drawing)
+
+
+def timeline(reading: Reading, given: Parameters) -> Row:
+    return timelines.timeline(scene_of(reading, given), plumbing=given.flag("plumbing"))
+
+
+def delegation(reading: Reading, given: Parameters) -> Row:
+    return {"sessions": delegations.delegation(scene_of(reading, given))}
+
+
+def breaks(reading: Reading, given: Parameters) -> Row:
+    traces = sorted({figure.trace_id for figure in scene_of(reading, given).figures.values()})
+    reading.need("findings")
+    return {"findings": reading.rows(explorer_sql("findings_of_traces"), {"ids": traces})}

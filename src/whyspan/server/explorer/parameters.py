@@ -1,0 +1,35 @@
+"""A request's parameters, checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from whyspan.contract.errors import WhyspanError
+from whyspan.otlp.values import clean_text
+
+
+class Parameters:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = given
+
+    def text(self, name: str) -> str | None:
+        value = self._given.get(name)
+        if value is not None and not isinstance(value, str):
+            raise WhyspanError(f"{name} must be a string")
+        return clean_text(value) if value and value.strip() else None
+
+    def required(self, name: str) -> str:
+        if (value := self.text(name)) is None:
+            raise WhyspanError(f"{name} is required")
+        return value
+
+    def number(self, name: str, default: int, most: int) -> int:
+        value = self.text(name) or str(default)
+        if not (value.isdecimal() and len(value) < 12 and int(value) <= most):
+            raise WhyspanError(f"{name} must be a whole number from 0 to {most:,}")
+        return int(value)
+
+    def flag(self, name: str) -> bool:
+        return self.text(name) not in (None, "0", "false")
+
+    def items(self, name: str) -> list[str]:
+        return [item for item in (self.text(name) or "").split(",") if item]

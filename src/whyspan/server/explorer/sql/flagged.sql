@@ -1,0 +1,1 @@
+SELECT work_id FROM _explorer_findings WHERE $finding IN ('any', code)

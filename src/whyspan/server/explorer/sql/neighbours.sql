@@ -1,0 +1,16 @@
+WITH near AS MATERIALIZED (
+    SELECT 'causes' AS side, cause_trace_id AS trace_id, cause_span_id AS span_id, type, evidence, detail
+    FROM edges
+    WHERE effect_trace_id = $trace AND effect_span_id = $span
+    UNION
+    SELECT 'effects', effect_trace_id, effect_span_id, type, evidence, detail
+    FROM edges
+    WHERE cause_trace_id = $trace AND cause_span_id = $span
+)
+SELECT
+    side, trace_id || ':' || span_id AS id, coalesce(name, '(missing span)') AS name, coalesce(kind, 'missing') AS kind,
+    type, evidence, detail, count(*) OVER (PARTITION BY side) AS total
+FROM near
+LEFT JOIN (FROM _nodes WHERE trace_id IN (SELECT trace_id FROM near)) USING (trace_id, span_id)
+QUALIFY row_number() OVER (PARTITION BY side ORDER BY type IN ('parent', 'return'), start_ns, span_id, type) <= $limit
+ORDER BY type IN ('parent', 'return'), start_ns, span_id, type
