@@ -18,14 +18,14 @@ from whyspan.graph.rows import add_trace
 from whyspan.graph.tables import MAX_NS, ResentRow, empty_rows
 from whyspan.otlp.span import Span
 from whyspan.store.compaction import bounded_groups
-from whyspan.store.database import Connection, open_database, sql_file
+from whyspan.store.database import Connection, open_frugal_database, sql_file
 from whyspan.store.schema import from_table
 from whyspan.store.segment_file import extent_of
 from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 
-_READ_BATCH_SPANS = 2048
-# Rows wait as Python objects until there are this many nodes, so it bounds the indexer's memory.
-_PENDING_NODES = 60_000
+# Both are small, so that the Python objects of a batch die young and stay in the processor's cache.
+_READ_BATCH_SPANS = 512
+_PENDING_NODES = 2048
 
 
 def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Segment], Manifest]:
@@ -63,7 +63,7 @@ def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], direc
     if not segments:
         manifest.parts = []
     else:
-        with open_database() as connection:
+        with open_frugal_database() as connection:
             if candidates := find_stale_traces(connection, store, manifest, segments):
                 writer = PartWriter(connection, manifest, directory)
                 writer.remove_stale_traces()
@@ -82,9 +82,9 @@ def _index_stale_traces(connection: Connection, segments: Sequence[Segment], wri
         add_trace(list(spans.values()), rows)
         if len(rows["nodes"]) >= _PENDING_NODES:
             writer.add(rows)
-            writer.merge_small_parts()
             rows = empty_rows()
     writer.add(rows)
+    writer.flush()
 
 
 def _stale_spans(connection: Connection, segments: Sequence[Segment]) -> Iterator[tuple[Span, str, int]]:

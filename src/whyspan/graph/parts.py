@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from whyspan.graph.manifest import Manifest, Part
 from whyspan.graph.tables import TABLES, Rows, to_arrow
 from whyspan.store.checksums import file_checksum, sealed_name
@@ -45,13 +47,22 @@ class PartWriter:
         self._connection = connection
         self._manifest = manifest
         self._directory = directory
+        self._pending: dict[str, list[pa.Table]] = {}
 
     def add(self, rows: Rows) -> None:
-        filled = [table for table in TABLES if rows[table]]
-        for table in filled:
-            self._connection.register(f"new_{table}", to_arrow(TABLES[table], rows[table]))
-        self._write({table: f"new_{table}" for table in filled}, "true")
-        for table in filled:
+        """Takes whole traces."""
+        for table in TABLES:
+            if rows[table]:
+                self._pending.setdefault(table, []).append(to_arrow(TABLES[table], rows[table]))
+        if sum(map(len, self._pending.get("nodes", ()))) >= PART_NODES // 2:
+            self.flush()
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, {}
+        for table, pieces in pending.items():
+            self._connection.register(f"new_{table}", pa.concat_tables(pieces))
+        self._write({table: f"new_{table}" for table in pending}, "true")
+        for table in pending:
             self._connection.unregister(f"new_{table}")
 
     def remove_stale_traces(self) -> None:
@@ -64,9 +75,16 @@ class PartWriter:
                 self._rewrite([parts[position]], "trace_id NOT IN (FROM stale)")
 
     def merge_small_parts(self) -> None:
-        for limit in (PART_NODES // MERGE_FACTOR**2, PART_NODES // MERGE_FACTOR, PART_NODES // 2):
+        for limit in (PART_NODES // MERGE_FACTOR**2, PART_NODES // MERGE_FACTOR):
             if len(small := [part for part in self._manifest.parts if part.nodes < limit]) >= MERGE_FACTOR:
                 self._rewrite(small, "true")
+        group: list[Part] = []
+        # The newest part waits: its traces are the likeliest to grow, and it is then rewritten.
+        for part in [part for part in self._manifest.parts[:-1] if part.nodes < PART_NODES // 2]:
+            group.append(part)
+            if sum(member.nodes for member in group) >= PART_NODES * 3 // 4:
+                self._rewrite(group, "true")
+                group = []
 
     def _rewrite(self, parts: Sequence[Part], condition: str) -> None:
         chosen = Manifest(self._manifest.directory, parts=list(parts))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from whyspan.contract.errors import WhyspanError
-from whyspan.store.database import create_list, open_database, parquet_scan, sql_file
+from whyspan.store.database import create_list, open_frugal_database, parquet_scan, sql_file
 from whyspan.store.segment_file import ROW_GROUP_SPANS, extent_of
 from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 
@@ -88,7 +88,7 @@ def _due(segments: Sequence[Segment], min_inputs: int, only_tiny: bool) -> list[
 
 
 def _merged(inputs: Sequence[Segment], dropped_traces: Sequence[str] = ()) -> Iterator[pa.Table]:
-    with open_database() as connection:
+    with open_frugal_database() as connection:
         create_list(connection, "dropped_traces", "trace_id", dropped_traces)
         query = sql_file("whyspan.store", "merge").format(segments=parquet_scan([segment.path for segment in inputs]))
         for batch in connection.sql(query).to_arrow_reader(ROW_GROUP_SPANS):

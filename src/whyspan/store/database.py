@@ -34,6 +34,13 @@ def open_database(path: str = ":memory:") -> Connection:
     return connection
 
 
+def open_frugal_database() -> Connection:
+    """For indexing and merging, which run beside a receiver. A second thread would double their memory."""
+    connection = open_database()
+    connection.execute(sql_file("whyspan.store", "frugal"))
+    return connection
+
+
 @cache
 def sql_file(package: str, name: str) -> str:
     return (resources.files(package) / "sql" / f"{name}.sql").read_text("utf-8")

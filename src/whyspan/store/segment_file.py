@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.store.checksums import DamagedFileError, check_seal, is_sealed, sealed_name
+from whyspan.store.checksums import DamagedFileError, check_seal, is_sealed
 from whyspan.store.durable import Draft
 from whyspan.store.schema import FORMAT_VERSION, SCHEMA
 
@@ -45,7 +45,9 @@ class Extent(NamedTuple):
     last_start_ns: int
 
 
-def write_segment(file: Draft, tables: Iterable[pa.Table], lineage: dict[str, object] | None = None) -> None:
+def write_segment(
+    file: Draft | pa.NativeFile, tables: Iterable[pa.Table], lineage: dict[str, object] | None = None
+) -> None:
     with pq.ParquetWriter(
         file,
         SCHEMA,
@@ -60,7 +62,6 @@ def write_segment(file: Draft, tables: Iterable[pa.Table], lineage: dict[str, ob
         for table in tables:
             rows = min(ROW_GROUP_SPANS, 1 + len(table) * ROW_GROUP_BYTES // max(table.nbytes, 1))
             writer.write_table(table if table.schema == SCHEMA else table.cast(SCHEMA), row_group_size=rows)
-    file.name = sealed_name(file.name, file.checksum)
 
 
 def check_segment(path: str) -> None:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Span
 from whyspan.redaction.batches import redact_spans
-from whyspan.store.checksums import Checked, DamagedFileError, stamp_of
+from whyspan.store.checksums import Checked, DamagedFileError, sealed_name, stamp_of
 from whyspan.store.directory import LOCK_FILE, Directory
 from whyspan.store.durable import unique_name
 from whyspan.store.schema import FORMAT_VERSION, to_table
@@ -82,8 +82,11 @@ class Store:
             if redact:
                 redact_spans(spans)
             self.create()
+            # Arrow makes many small writes, and each one would be a system call.
+            write_segment(buffer := pa.BufferOutputStream(), [to_table(spans)])
             with self.files.publish(f"{_SEGMENTS}/{unique_name()}{SUFFIX}") as file:
-                write_segment(file, [to_table(spans)])
+                file.write(buffer.getvalue())
+                file.name = sealed_name(file.name, file.checksum)
 
     def replace(self, inputs: Sequence[Segment], tables: Iterable[pa.Table], *, lossless: bool) -> None:
         """Publish one segment in place of `inputs`."""
@@ -91,6 +94,7 @@ class Store:
         lineage = {"inputs": [segment.name for segment in inputs], "earlier": sorted(earlier), "lossless": lossless}
         with self.files.publish(f"{_SEGMENTS}/{unique_name()}{MERGED_SUFFIX}") as file:
             write_segment(file, tables, lineage)
+            file.name = sealed_name(file.name, file.checksum)
 
     def snapshot(self) -> list[Segment]:
         """The sound segments that together hold everything acknowledged so far, oldest first.
