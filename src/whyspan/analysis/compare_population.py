@@ -52,9 +52,11 @@ class Population:
     undecided: int
     older: int
 
+    def member_for(self, id: str) -> Member | None:
+        return self.members.get(self.owners.get(id, id))
+
     def holding(self, connection: Connection, given: str) -> Member | None:
-        found = _holder(connection, self.by, given)
-        return self.members.get(self.owners.get(found, found))
+        return self.member_for(_holder(connection, self.by, given))
 
 
 def choose(connection: Connection, selection: Selection, keep: Sequence[str] = ()) -> Population:
@@ -94,7 +96,7 @@ def choose(connection: Connection, selection: Selection, keep: Sequence[str] = (
             counts[verdict] += 1
             population.members[id] = Member(id, row["label"], verdict == _FAILING)
     for row in rows:
-        if member := population.members.get(owners.get(row["id"], row["id"])):
+        if member := population.member_for(row["id"]):
             member.traces.update(row["traces"])
     _require_both(counts, population)
     return population

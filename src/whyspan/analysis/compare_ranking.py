@@ -72,7 +72,8 @@ def rank(runs: dict[Member, list[Occurrence]], formula: Formula) -> list[Suspect
         failed = [sighting for sighting in seen if sighting.member.failing]
         counts = len(failed), len(seen) - len(failed)
         if counts[0] * all_passing > counts[1] * all_failing:
-            suspect = Suspect(*feature, *counts, *scores(*counts, all_failing, all_passing), failed[0].key)
+            ochiai, tarantula, dstar = scores(*counts, all_failing, all_passing)
+            suspect = Suspect(*feature, *counts, ochiai, tarantula, dstar, failed[0].key)
             moment = sum(sighting.moment for sighting in failed) / len(failed)
             score = getattr(suspect, formula) or math.inf
             ranked.append(((-round(score, 12), -suspect.failing, moment, str(feature)), suspect))

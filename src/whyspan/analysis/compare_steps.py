@@ -56,7 +56,7 @@ def load_occurrences(connection: Connection, population: Population) -> dict[Mem
     for start in range(0, len(traces), _TRACES_AT_ONCE):
         for node in load_nodes(connection, traces[start : start + _TRACES_AT_ONCE]).values():
             id = (node.step.run_id if population.by == "run" else node.span.trace_id) or ""
-            member = population.members.get(population.owners.get(id, id))
+            member = population.member_for(id)
             if member and not node.missing and node.step.kind not in (QUEUED, MARKER, BOOKKEEPING):
                 is_top = (node.step.kind == RUN and id == member.id) if population.by == "run" else not node.parent
                 found[member].append(_occurrence(node, population.by if is_top else None))

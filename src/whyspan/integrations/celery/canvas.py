@@ -59,7 +59,7 @@ def join_chord(task: Any, span: SpanContext) -> None:
         log.warn("celery", f"a chord will lack the link to one of its members: {type(error).__name__}")
 
 
-def inputs(task: Any, headers: Mapping[str, Any]) -> list[tuple[str | None, SpanContext]]:
+def inputs(task: Any, headers: Mapping[str, Any]) -> list[tuple[str, SpanContext]]:
     """(port, run span) for each task whose result this one was given."""
     if after := headers.get(AFTER_HEADER):
         return [("previous", _span_context(str(after)))]
@@ -68,7 +68,7 @@ def inputs(task: Any, headers: Mapping[str, Any]) -> list[tuple[str | None, Span
     try:
         members = task.backend.client.hvals(_key(task.backend, group))
         pairs = [(member.decode() if isinstance(member, bytes) else member).split() for member in members]
-        return sorted(((f"chord[{index}]", _span_context(span)) for span, index in pairs), key=lambda pair: pair[0])
+        return [(f"chord[{index}]", _span_context(span)) for span, index in pairs]
     except Exception as error:
         log.warn("celery", f"a chord lacks the links to its members: {type(error).__name__}")
         return []
