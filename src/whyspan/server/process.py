@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,9 @@ def serve(settings: Settings, on_ready: Callable[[Running], None]) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # The writer gives up the GIL at each write, and the indexer would keep it for 5 ms each time.
     sys.setswitchinterval(0.001)
+    # Decoding makes many objects and few cycles.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     running = asyncio.run(_until_signal(settings, on_ready))
     deadline = time.monotonic() + _BACKGROUND_SECONDS
     for thread in running.threads:

@@ -118,7 +118,7 @@ def _open_store(settings: Settings, read_only: bool) -> tuple[Store, Options]:
     options = settings.options.copy()
     files = options.pop("files", None)
     # An empty store is enough to refuse wrong options now, and not at the first scrape.
-    if options.get("ignore") or options.get("proxy_hosts"):
+    if options.get("ignore") or options.get("proxy_hosts") or options.get("rules"):
         open_snapshot(scratch_directory(), options).connection.close()
     if files:
         scratch = scratch_directory()

@@ -3,14 +3,17 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Counter
 
-from whyspan.api.maintenance import compact, prune
+from whyspan.api.maintenance import prune
 from whyspan.contract.errors import first_line
+from whyspan.graph.indexer import refresh_index
 from whyspan.server.notices import Notices
-from whyspan.store.segments import Store
+from whyspan.store.compaction import compact
+from whyspan.store.segments import GRACE_SECONDS, Store
 
 # A pass has a fixed cost, so large ones are cheaper for each span.
 REST_SECONDS = 10.0
@@ -59,7 +62,9 @@ class Upkeep:
         # The store itself is watched, since other processes may write to it too.
         names = {segment.name for segment in self._store.snapshot()}
         if names != self._seen or (names and time.monotonic() >= self._next_sweep):
-            compact(self._store.location, min_inputs=COMPACT_INPUTS)
+            refresh_index(self._store, grace=GRACE_SECONDS)
+            with suppress(TimeoutError):  # Another process is at it.
+                compact(self._store, min_inputs=COMPACT_INPUTS, wait=False)
             self._seen, self._next_sweep = names, time.monotonic() + _SWEEP_SECONDS
 
     def _prune_if_due(self) -> None:
