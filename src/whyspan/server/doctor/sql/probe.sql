@@ -1,0 +1,1 @@
+FROM {segments} WHERE trace_id = $1
