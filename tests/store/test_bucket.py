@@ -1,14 +1,18 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
 from pyarrow import fs
 
-from tests.support.commands import cli
+from tests.support.commands import cli, run_python
+from tests.support.receiver import ServeProcess
 from tests.support.s3 import BUCKET, s3_server
 from tests.support.spans import EPOCH_NS, link
 from tests.support.stores import flip_byte, ids_of, stored_ids, traces
 from whyspan.api.maintenance import compact, prune
+from whyspan.otlp.protobuf import encode_protobuf
 from whyspan.store import bucket
 from whyspan.store.compaction import maintenance_lock
 from whyspan.store.segments import Store
@@ -68,6 +72,48 @@ def test_machines_share_a_store_through_merges_and_pruning(s3, url, machine):
     machine("second")
     assert stored_ids(url) == ids_of(new)
     assert cli("check", "--store", url, "--final", "--json").json["findings"] == []
+
+
+@live
+def test_several_receivers_write_one_store_at_once(url, machine):
+    # The spans of each trace are dealt out among the receivers, and the root goes to all of them.
+    batches = [traces(seed, size=4) for seed in range(20)]
+
+    def send(number, server):
+        for spans in batches:
+            assert server.post(encode_protobuf([spans[0], spans[1 + number]])).status == 200
+        server.kill()
+
+    with ExitStack() as stack, ThreadPoolExecutor(3) as pool:
+        servers = []
+        for number in range(3):
+            machine(f"receiver-{number}")
+            servers.append(stack.enter_context(ServeProcess("--store", url)))
+        machine("reader")
+        sending = [pool.submit(send, *item) for item in enumerate(servers)]
+        while not all(sender.done() for sender in sending):
+            seen = stored_ids(url)
+            assert len(seen) == len(set(seen))
+        for sender in sending:
+            sender.result()
+
+    assert stored_ids(url) == ids_of(*batches)
+    assert cli("check", "--store", url, "--final", "--json").json["findings"] == []
+
+
+@live
+def test_an_exporter_still_writes_while_its_process_exits(url):
+    source = f"""
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        import whyspan
+
+        provider = TracerProvider()
+        provider.add_span_processor(BatchSpanProcessor(whyspan.StoreExporter({url!r}), schedule_delay_millis=600_000))
+        provider.get_tracer("app").start_span("the last").end()
+    """
+    assert run_python(source).err == ""
+    assert len(stored_ids(url)) == 1
 
 
 @live

@@ -3,6 +3,7 @@
 DuckDB reads local copies of the segments, which never change and so never go stale.
 """
 
+import atexit
 import hashlib
 import os
 import random
@@ -28,6 +29,20 @@ LEASE_SECONDS = 60.0
 _LEASES = "leases"
 _DOWNLOADS_AT_ONCE = 8
 _BLOCK_BYTES = 1 << 20
+
+
+class _LateShutdown:
+    """Arrow shuts S3 down in `atexit`, which may be before a TracerProvider flushes there. Modules go later."""
+
+    def __init__(self) -> None:
+        self._shut_down = fs.ensure_s3_finalized
+        atexit.unregister(self._shut_down)
+
+    def __del__(self) -> None:
+        self._shut_down()
+
+
+_LATE_SHUTDOWN = _LateShutdown()
 
 
 class Bucket(Directory):
