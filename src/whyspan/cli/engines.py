@@ -1,0 +1,75 @@
+"""The options that send `check` and `why` to another engine."""
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from whyspan.cli.options import setting, stacked
+
+if TYPE_CHECKING:
+    from whyspan.analysis.check import Report
+    from whyspan.analysis.explanation import Explanation
+
+logger = logging.getLogger("whyspan")
+
+clickhouse_options = stacked(
+    setting("--clickhouse", metavar="URL", help="Read the Collector's ClickHouse table, and no store."),
+    setting("--clickhouse-table", default="otel_traces", metavar="NAME", show_default=True, help="That table."),
+)
+spark_options = stacked(
+    setting("--engine", type=click.Choice(["duckdb", "spark"]), default="duckdb", help="What runs the rules."),
+    setting("--spark-master", metavar="URL", help="Such as spark://HOST:7077.  [default: Spark's own setting]"),
+)
+
+
+def check(
+    engine: str, spark_master: str | None, clickhouse: str | None, clickhouse_table: str, **options: Any
+) -> "Report":
+    if engine != "spark" and _typed("spark_master"):
+        raise click.UsageError("--spark-master needs --engine spark")
+    if url := _clickhouse_url(clickhouse, options):
+        if engine == "spark":
+            raise click.UsageError("--engine spark reads a store, and cannot be used with --clickhouse")
+        from whyspan.integrations.clickhouse import check as check_table
+
+        return check_table(url, clickhouse_table, **options)
+    if engine == "spark":
+        from whyspan.integrations.spark import check as check_on_spark
+
+        report = check_on_spark(master=spark_master, **options)
+        names = (
+            f"{skipped.rule} ({', '.join(skipped.codes)})" if skipped.codes else skipped.rule
+            for skipped in report.not_run
+        )
+        logger.warning("rules that were not run on Spark: %s", "; ".join(names))
+        return report
+    from whyspan.api import questions
+
+    return questions.check(**options)
+
+
+def why(clickhouse: str | None, clickhouse_table: str, **options: Any) -> "Explanation":
+    if url := _clickhouse_url(clickhouse, options):
+        from whyspan.integrations.clickhouse import why as why_in_table
+
+        return why_in_table(url, table=clickhouse_table, **options)
+    from whyspan.api import questions
+
+    return questions.why(**options)
+
+
+def _clickhouse_url(url: str | None, options: dict[str, Any]) -> str | None:
+    """A source on the command line outranks one in the settings. If it is ClickHouse, the others leave `options`."""
+    local = _typed("store") or _typed("files")
+    if local and _typed("clickhouse"):
+        raise click.UsageError("--clickhouse cannot be used with --store or --from")
+    if local or not url:
+        return None
+    del options["store"], options["files"]
+    return url
+
+
+def _typed(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

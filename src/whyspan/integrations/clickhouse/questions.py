@@ -1,0 +1,83 @@
+"""Which traces each question needs. The embedded engine then answers it."""
+
+from datetime import datetime
+from typing import Unpack
+
+from whyspan.analysis.check import Report
+from whyspan.analysis.explanation import Explanation
+from whyspan.analysis.policy import nanoseconds
+from whyspan.api import questions
+from whyspan.api.connect import Options
+from whyspan.contract.errors import WhyspanError
+from whyspan.integrations.clickhouse.table import DEFAULT_TABLE, References, TraceTable, open_table
+
+MAX_CHECKED_SPANS = 5_000_000
+MAX_EXPLAINED_SPANS = 200_000
+MAX_HOPS = 50
+_TRACES_PER_STEP = 100
+
+
+def check(url: str, table: str = DEFAULT_TABLE, *, since: datetime | None = None, **options: Unpack[Options]) -> Report:
+    """Like `whyspan.check`, for the traces since that time and those that they refer to."""
+    since_ns = nanoseconds(since) if since else 0
+    with open_table(url, table) as source:
+        [spans] = source.column("count_since", since_ns=since_ns)
+        if spans > MAX_CHECKED_SPANS:
+            raise WhyspanError(
+                f"{table} has {spans:,} spans to check, over the limit of {MAX_CHECKED_SPANS:,}; give a later --since"
+            )
+        source.copy_where("since", since_ns=since_ns)
+        if since:
+            referred = source.references
+            # One trace is enough to show that a session exists, or that a service emits runs.
+            sessions = referred.parent_sessions.union(options.get("expect_sessions", ())) - referred.sessions
+            witnesses = source.traces_by("by_session", sessions, each=1).union(source.column("one_run_per_service"))
+            source.copy(_related(source, referred) | witnesses)
+    return questions.check(source.store.location, since=since, **options)
+
+
+def why(
+    url: str, id: str | None = None, table: str = DEFAULT_TABLE, *, value: str | None = None, **options: Unpack[Options]
+) -> Explanation:
+    """Like `whyspan.why`, from the target's trace, those of its run and session, and all that they refer to."""
+    with open_table(url, table) as source:
+        wanted = _candidates(source, id)
+        if id is not None and not wanted:
+            raise WhyspanError(f"no span, trace or run in {table} has the id {id!r}")
+        for _ in range(MAX_HOPS + 1):
+            ordered = sorted(wanted)
+            while ordered and source.spans < MAX_EXPLAINED_SPANS:
+                source.copy(ordered[:_TRACES_PER_STEP])
+                del ordered[:_TRACES_PER_STEP]
+            if ordered or not wanted:
+                break
+            referred, source.references = source.references, References()
+            sessions = source.traces_by(
+                "by_session", referred.sessions | referred.parent_sessions, each=MAX_EXPLAINED_SPANS
+            )
+            wanted = (_related(source, referred) | sessions) - source.copied
+    explanation = questions.why(id, source.store.location, value=value, **options)
+    explanation.limitations.append(
+        "Only traces that share a link, run, session or state version with this one were fetched from ClickHouse."
+    )
+    if left := wanted - source.copied:
+        explanation.limitations.append(
+            f"Fetching stopped at its limit with {len(left):,} related trace(s) to go, so a gap may not be a real one."
+        )
+    return explanation
+
+
+def _related(source: TraceTable, referred: References) -> set[str]:
+    return referred.traces | source.traces_by("by_run", referred.runs) | source.traces_by("by_write", referred.versions)
+
+
+def _candidates(source: TraceTable, given: str | None) -> set[str]:
+    """Enough traces for the embedded engine to find the same target, or the same ambiguity."""
+    if given is None:
+        return set(source.column("latest_failures"))
+    given = given.strip()
+    trace, colon, span = given.lower().partition(":")
+    # A whole trace id is the one thing that the table has an index for.
+    if len(trace) == 32 and (found := source.traces_by("known_traces", [trace])):
+        return found
+    return set(source.column("resolve", id=given, trace=trace if colon else "", span=span if colon else trace))

@@ -1,0 +1,1 @@
+SELECT DISTINCT TraceId FROM $table WHERE SpanAttributes['whyspan.run.id'] IN {ids:Array(String)}

@@ -1,0 +1,1 @@
+SELECT count() FROM $table WHERE Timestamp >= fromUnixTimestamp64Nano({since_ns:Int64})

@@ -1,0 +1,1 @@
+WHERE TraceId IN {ids:Array(String)}
