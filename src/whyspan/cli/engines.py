@@ -10,7 +10,6 @@ from whyspan.cli.options import setting, stacked
 
 if TYPE_CHECKING:
     from whyspan.analysis.check import Report
-    from whyspan.analysis.explanation import Explanation
 
 logger = logging.getLogger("whyspan")
 
@@ -50,14 +49,15 @@ def check(
     return questions.check(**options)
 
 
-def why(clickhouse: str | None, clickhouse_table: str, **options: Any) -> "Explanation":
-    if url := _clickhouse_url(clickhouse, options):
-        from whyspan.integrations.clickhouse import why as why_in_table
+def fetch_for_why(options: dict[str, Any]) -> list[str]:
+    """Takes the ClickHouse options out, and points the rest at the traces fetched. Gives the answer's limitations."""
+    table = options.pop("clickhouse_table")
+    if not (url := _clickhouse_url(options.pop("clickhouse"), options)):
+        return []
+    from whyspan.integrations.clickhouse.questions import fetch_around
 
-        return why_in_table(url, table=clickhouse_table, **options)
-    from whyspan.api import questions
-
-    return questions.why(**options)
+    options["store"], limitations = fetch_around(url, options["id"], table)
+    return limitations
 
 
 def _clickhouse_url(url: str | None, options: dict[str, Any]) -> str | None:

@@ -1,5 +1,6 @@
 """Which traces each question needs. The embedded engine then answers it."""
 
+import logging
 from datetime import datetime
 from typing import Unpack
 
@@ -10,6 +11,8 @@ from whyspan.api import questions
 from whyspan.api.connect import Options
 from whyspan.contract.errors import WhyspanError
 from whyspan.integrations.clickhouse.table import DEFAULT_TABLE, References, TraceTable, open_table
+
+logger = logging.getLogger("whyspan")
 
 MAX_CHECKED_SPANS = 5_000_000
 MAX_EXPLAINED_SPANS = 200_000
@@ -40,6 +43,14 @@ def why(
     url: str, id: str | None = None, table: str = DEFAULT_TABLE, *, value: str | None = None, **options: Unpack[Options]
 ) -> Explanation:
     """Like `whyspan.why`, from the target's trace, those of its run and session, and all that they refer to."""
+    store, limitations = fetch_around(url, id, table)
+    explanation = questions.why(id, store, value=value, **options)
+    explanation.limitations.extend(limitations)
+    return explanation
+
+
+def fetch_around(url: str, id: str | None, table: str) -> tuple[str, list[str]]:
+    """A scratch store with the traces that explain `id`, and what its answers cannot know."""
     with open_table(url, table) as source:
         wanted = _candidates(source, id)
         if id is not None and not wanted:
@@ -56,15 +67,11 @@ def why(
                 "by_session", referred.sessions | referred.parent_sessions, each=MAX_EXPLAINED_SPANS
             )
             wanted = (_related(source, referred) | sessions) - source.copied
-    explanation = questions.why(id, source.store.location, value=value, **options)
-    explanation.limitations.append(
-        "Only traces that share a link, run, session or state version with this one were fetched from ClickHouse."
-    )
+    limitations = ["Only traces tied to this one by a link, run, session or state version came from ClickHouse."]
     if left := wanted - source.copied:
-        explanation.limitations.append(
-            f"Fetching stopped at its limit with {len(left):,} related trace(s) to go, so a gap may not be a real one."
-        )
-    return explanation
+        limitations.append(f"Fetching stopped at its limit, {len(left):,} trace(s) short, so a gap may not be real.")
+        logger.warning("%s", limitations[-1])
+    return source.store.location, limitations
 
 
 def _related(source: TraceTable, referred: References) -> set[str]:

@@ -63,9 +63,8 @@ class TraceTable:
         self.references = References()
         types = self.column("attributes_type")
         if not types:
-            raise WhyspanError(
-                f"ClickHouse has no table of spans named {'.'.join(self._names.values())}; name one with --clickhouse-table"
-            )
+            full_name = ".".join(self._names.values())
+            raise WhyspanError(f"ClickHouse has no table of spans named {full_name}; name one with --clickhouse-table")
         if not types[0].startswith("Map("):
             raise WhyspanError(f"{table} has the exporter's JSON schema; whyspan reads only the default one")
 
