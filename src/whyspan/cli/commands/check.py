@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from whyspan.cli import engines
 from whyspan.cli.options import finding_options, json_option, since_option, source_options
 from whyspan.cli.render_check import print_report
 from whyspan.cli.terminal import print_json
@@ -9,15 +10,15 @@ from whyspan.cli.terminal import print_json
 
 @click.command("check")
 @source_options
+@engines.spark_options
+@engines.clickhouse_options
 @finding_options
 @since_option
 @click.option("--all", "everything", is_flag=True, help="List every finding, and not the first few of each code.")
 @json_option
 def command(as_json: bool, everything: bool, **options: Any) -> int:
     """Report broken chains and coverage. Exits with 1 on a finding of level error."""
-    from whyspan.api.questions import check
-
-    report = check(**options)
+    report = engines.check(**options)
     if as_json:
         print_json(report)
     else:
