@@ -57,6 +57,10 @@ attributes:
         - {id: started, value: started, brief: Stored before the compensation runs., stability: development}
         - {id: done, value: done, brief: The compensation returned., stability: development}
         - {id: failed, value: failed, brief: The compensation raised., stability: development}
+  - key: whyspan.compensation.error
+    brief: What the compensation raised.
+    stability: development
+    type: string
 spans:
   - type: whyspan.decision
     kind: internal
@@ -99,3 +103,4 @@ spans:
     attributes:
       - {ref: whyspan.compensation.state, requirement_level: required}
       - {ref: whyspan.function.name, requirement_level: recommended}
+      - {ref: whyspan.compensation.error, requirement_level: opt_in}

@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING
 from whyspan.contract.errors import WhyspanError
 
 if TYPE_CHECKING:
+    from whyspan.api.annotating import mark
     from whyspan.api.connect import connect
+    from whyspan.api.evidence import history, provenance, replay, state_at
     from whyspan.api.questions import check, why
+    from whyspan.api.undoing import rollback
     from whyspan.contract.findings import Finding
     from whyspan.sdk.context import carry
+    from whyspan.sdk.decisions import decision, mark_wrong, side_effect
     from whyspan.sdk.exporter import StoreExporter
     from whyspan.sdk.links import caused_by
     from whyspan.sdk.processor import CausalityProcessor
     from whyspan.sdk.redacting import RedactingExporter
     from whyspan.sdk.runs import Run, queue, run
     from whyspan.sdk.setup import init
+    from whyspan.sdk.sourced import Sourced, sourced
+    from whyspan.sdk.state import SharedState, record_delete, record_read, record_write
     from whyspan.sdk.steps import Step, step
     from whyspan.sdk.ticket import Ticket
 
@@ -25,6 +31,8 @@ _HOMES = {
     "Finding": "contract.findings",
     "RedactingExporter": "sdk.redacting",
     "Run": "sdk.runs",
+    "SharedState": "sdk.state",
+    "Sourced": "sdk.sourced",
     "Step": "sdk.steps",
     "StoreExporter": "sdk.exporter",
     "Ticket": "sdk.ticket",
@@ -32,9 +40,22 @@ _HOMES = {
     "caused_by": "sdk.links",
     "check": "api.questions",
     "connect": "api.connect",
+    "decision": "sdk.decisions",
+    "history": "api.evidence",
     "init": "sdk.setup",
+    "mark": "api.annotating",
+    "mark_wrong": "sdk.decisions",
+    "provenance": "api.evidence",
     "queue": "sdk.runs",
+    "record_delete": "sdk.state",
+    "record_read": "sdk.state",
+    "record_write": "sdk.state",
+    "replay": "api.evidence",
+    "rollback": "api.undoing",
     "run": "sdk.runs",
+    "side_effect": "sdk.decisions",
+    "sourced": "sdk.sourced",
+    "state_at": "api.evidence",
     "step": "sdk.steps",
     "why": "api.questions",
 }
@@ -44,6 +65,8 @@ __all__ = [
     "Finding",
     "RedactingExporter",
     "Run",
+    "SharedState",
+    "Sourced",
     "Step",
     "StoreExporter",
     "Ticket",
@@ -52,9 +75,22 @@ __all__ = [
     "caused_by",
     "check",
     "connect",
+    "decision",
+    "history",
     "init",
+    "mark",
+    "mark_wrong",
+    "provenance",
     "queue",
+    "record_delete",
+    "record_read",
+    "record_write",
+    "replay",
+    "rollback",
     "run",
+    "side_effect",
+    "sourced",
+    "state_at",
     "step",
     "why",
 ]

@@ -4,10 +4,13 @@ from datetime import datetime
 from typing import Unpack
 
 from whyspan.analysis.check import Report, run_check
-from whyspan.analysis.explanation import Explanation
+from whyspan.analysis.replay.loading import Library, Load
 from whyspan.analysis.targets import find_target
+from whyspan.analysis.tested import TestedExplanation, add_tested_causes
 from whyspan.analysis.why import explain
 from whyspan.api.connect import Location, Options, connect, open_snapshot
+from whyspan.otlp.span import SpanKey
+from whyspan.store.database import Connection
 
 
 def check(store: Location | None = None, *, since: datetime | None = None, **options: Unpack[Options]) -> Report:
@@ -17,8 +20,24 @@ def check(store: Location | None = None, *, since: datetime | None = None, **opt
 
 
 def why(
-    id: str | None = None, store: Location | None = None, *, value: str | None = None, **options: Unpack[Options]
-) -> Explanation:
-    """Explain a span, trace or run; by default, the latest failure. Takes the options of `connect`."""
+    id: str | None = None,
+    store: Location | None = None,
+    *,
+    value: str | None = None,
+    load: Load = (),
+    **options: Unpack[Options],
+) -> TestedExplanation:
+    """Explain a span, trace or run; by default, the latest failure. Takes the options of `connect`.
+
+    `load` names the modules whose decisions may be run again, to test the causes.
+    """
     with open_snapshot(store, options, findings=False).connection as connection:
-        return explain(connection, find_target(connection, id), value)
+        return answer_why(connection, find_target(connection, id), value, load=load)
+
+
+def answer_why(
+    connection: Connection, target: SpanKey, value: str | None = None, *, load: Load = ()
+) -> TestedExplanation:
+    """The whole answer on an open connection, so that the command, the explorer and the MCP server agree."""
+    library = Library(load)
+    return add_tested_causes(connection, explain(connection, target, value), library, value)

@@ -42,6 +42,7 @@ COMPENSATION_STATE_STARTED: Final = "started"
 COMPENSATION_STATE_DONE: Final = "done"
 COMPENSATION_STATE_FAILED: Final = "failed"
 COMPENSATION_STATE_VALUES: Final = ("started", "done", "failed")
+COMPENSATION_ERROR: Final = "whyspan.compensation.error"
 LINK_TYPE: Final = "whyspan.link.type"
 LINK_TYPE_TRIGGER: Final = "trigger"
 LINK_TYPE_INPUT: Final = "input"

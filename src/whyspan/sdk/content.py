@@ -10,6 +10,7 @@ from typing import Any
 from whyspan.otlp.values import clean_text
 from whyspan.redaction.secrets import redact_text
 from whyspan.sdk.scope import Call
+from whyspan.sdk.sourced import Sourced
 
 MAX_CHARACTERS = 16_384
 _MAX_ITEMS = 2_000
@@ -42,12 +43,16 @@ class _Budget:
         self._items -= 1
         if self._items < 0 or depth > _MAX_DEPTH:
             return CUT
+        if isinstance(value, Sourced):
+            value = value._value
         if value is None or isinstance(value, int | float):
             return value
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
         elif hasattr(type(value), "model_dump"):
             value = dict(value)
+        elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+            value = value._asdict()
         if isinstance(value, Mapping):
             return {str(key): self.plain(item, depth + 1) for key, item in islice(value.items(), self._items + 1)}
         if isinstance(value, list | tuple | set | frozenset):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opentelemetry import trace
@@ -19,7 +19,7 @@ _HEADROOM = 8
 
 
 def caused_by(*causes: object, type: str = names.LINK_TYPE_INPUT, port: str | None = None, **ports: object) -> None:
-    """Link the current span to its causes: spans, span contexts, runs, steps or tickets.
+    """Link the current span to its causes: spans, span contexts, runs, steps, tickets or sourced values.
 
     A keyword names the input that a cause filled: `caused_by(stock=stock_step, credit=credit_step)`.
     """
@@ -30,18 +30,23 @@ def caused_by(*causes: object, type: str = names.LINK_TYPE_INPUT, port: str | No
 
 def link_causes(effect: trace.Span, causes: Sequence[tuple[str | None, object]], link_type: str) -> None:
     """Add a link for each (port, cause)."""
+    each = [
+        (one, {names.LINK_PORT: port} if port else {})
+        for port, cause in causes
+        for one in (cause if isinstance(cause, list | set) or type(cause) is tuple else [cause])
+    ]
+    link_with(effect, each, link_type)
+
+
+def link_with(effect: trace.Span, causes: Sequence[tuple[object, Mapping[str, Any]]], link_type: str) -> None:
+    """Add a link for each (cause, attributes)."""
     if not effect.is_recording():
         return
     if link_type not in names.LINK_TYPE_VALUES:
         log.warn("link", f"{link_type!r} is not a link type ({', '.join(names.LINK_TYPE_VALUES)}); it counts as `link`")
     offset = max(0, time.time_ns() - (getattr(effect, "start_time", None) or time.time_ns())) / 1e9
-    links = []
-    for port, cause in causes:
-        for one in cause if isinstance(cause, list | set) or type(cause) is tuple else [cause]:
-            extra: dict[str, Any] = {names.LINK_OFFSET: offset, **({names.LINK_PORT: port} if port else {})}
-            if link := typed_link(one, link_type, extra):
-                links.append(link)
-    _room.add(effect, links)
+    links = (typed_link(cause, link_type, {names.LINK_OFFSET: offset, **extra}) for cause, extra in causes)
+    _room.add(effect, [link for link in links if link])
 
 
 def typed_link(cause: object, link_type: str, extra: dict[str, Any] | None = None) -> Link | None:

@@ -1,17 +1,22 @@
 """`step`: a span for an agent's, a tool's or a model's work, in OpenTelemetry's GenAI vocabulary."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
 from opentelemetry.context import Context
 
 from whyspan.contract import names
+from whyspan.contract.fields import parse_path, to_pointer
 from whyspan.sdk.content import as_text, named_arguments
 from whyspan.sdk.context import Function, current_stamp, inside, tracer
 from whyspan.sdk.safety import guard
 from whyspan.sdk.scope import Call, Scope, Work, is_cancellation, name_of, record_failure
+from whyspan.sdk.sourced import link_parts, link_ports, take_apart
 
 Kind = Literal["step", "agent", "tool", "model"]
+Fields = Mapping[str, str | Sequence[str]]
+"""For each field of the output, the inputs that it is made from: `{"total": ["order.price", "order.quantity"]}`."""
 
 # The operation, and the attribute that takes the step's name.
 _GEN_AI = {
@@ -25,17 +30,27 @@ class Step(Work):
     """A step under way, as `with whyspan.step(...) as step` gives it."""
 
     def __init__(
-        self, name: str | None, kind: Kind, given: object, capture: bool, attributes: Mapping[str, Any]
+        self,
+        name: str | None,
+        kind: Kind = "step",
+        given: object = None,
+        capture: bool = True,
+        attributes: Mapping[str, Any] | None = None,
+        fields: Fields | None = None,
     ) -> None:
         self._name = name
         self._kind = kind
         self._given = given
         self._capture = capture
-        self._attributes = attributes
+        self._attributes = attributes or {}
+        self._fields = fields
 
     def set_output(self, value: object) -> None:
-        """Record what the step produced."""
-        self._record(names.STEP_OUTPUT, value)
+        """Record what the step produced, and link any sourced values in it."""
+        plain, parts = take_apart(value)
+        with guard:
+            link_parts(self.span, parts)
+        self._record(names.STEP_OUTPUT, plain)
 
     def _record(self, key: str, value: object) -> None:
         with guard:
@@ -48,9 +63,21 @@ class Step(Work):
         if self._kind in _GEN_AI:
             operation, key = _GEN_AI[self._kind]
             attributes = {"gen_ai.operation.name": operation, key: name, **attributes}
+        if self._fields:
+            attributes[names.STEP_FIELDS] = _declared_fields(self._fields)
         self.span = tracer().start_span(name, attributes=attributes)
-        self._record(names.STEP_INPUT, (named_arguments(call) or None) if call and self._capture else self._given)
+        with guard:
+            if self.span.is_recording():
+                self._take_input(call)
         return inside(self.span, current_stamp())
+
+    def _take_input(self, call: Call | None) -> None:
+        given = (named_arguments(call) or None) if call else self._given
+        if type(given) is dict and all(type(name) is str for name in given):
+            given = link_ports(self.span, given)
+        else:
+            given = link_ports(self.span, {"input": given})["input"]
+        self._record(names.STEP_INPUT, given)
 
     def returned(self, result: Any) -> Any:
         self.set_output(result)
@@ -63,6 +90,16 @@ class Step(Work):
         self.span.end()
 
 
+def _declared_fields(fields: Fields) -> str:
+    return json.dumps(
+        [
+            [to_pointer(parse_path(output)), to_pointer(parse_path(source))]
+            for output, sources in fields.items()
+            for source in ([sources] if isinstance(sources, str) else sources)
+        ]
+    )
+
+
 @overload
 def step(
     name: str | None = ...,
@@ -71,6 +108,7 @@ def step(
     input: object = ...,
     capture: bool = ...,
     attributes: Mapping[str, Any] | None = ...,
+    fields: Fields | None = ...,
 ) -> Scope[Step]: ...
 @overload
 def step(name: Function) -> Function: ...
@@ -81,11 +119,13 @@ def step(
     input: object = None,
     capture: bool = True,
     attributes: Mapping[str, Any] | None = None,
+    fields: Fields | None = None,
 ) -> Any:
     """Trace a piece of work. A context manager and a decorator.
 
     As a decorator it records the arguments and the result, redacted, unless `capture` is false.
+    An argument that is a sourced value is linked. `fields` declares what each field of the output is made from.
     """
     if callable(name):
         return step()(name)
-    return Scope(lambda: Step(name, kind, input, capture, attributes or {}))
+    return Scope(lambda: Step(name, kind, input, capture, attributes, fields))

@@ -1,0 +1,1 @@
+FROM _stale_reads WHERE list_contains($trace_ids, trace_id)

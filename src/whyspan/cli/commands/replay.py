@@ -1,0 +1,39 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+
+from whyspan.cli.options import json_option, source_options
+from whyspan.cli.render_replay import load_option, print_replay
+from whyspan.cli.terminal import print_json
+
+
+@click.command("replay")
+@click.argument("id", required=False)
+@load_option
+@click.option("--set", "settings", multiple=True, metavar="PORT=VALUE", help="Also try a port or field at this value.")
+@click.option("--repeats", type=click.IntRange(1), help="Runs of each combination.  [default: 1, or 30 if it varies]")
+@click.option("--budget", type=click.IntRange(2), default=20_000, show_default=True, help="Runs of each decision.")
+@source_options
+@json_option
+def command(settings: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Run a decision again, to test which inputs gave its outcome.
+
+    Without ID, the latest failure or marked outcome. Exits with 1 if the outcome cannot be reproduced.
+    """
+    if not options["load"]:
+        raise click.UsageError("name the module that defines the decision with --load; a trace never chooses code")
+    if malformed := [setting for setting in settings if "=" not in setting]:
+        raise click.UsageError(f"--set takes PORT=VALUE, not {malformed[0]!r}")
+    from whyspan.analysis.replay.values import Typed
+    from whyspan.api.evidence import replay
+
+    changes = {port.strip(): Typed(text) for port, _, text in (setting.partition("=") for setting in settings)}
+    with redirect_stdout(sys.stderr):  # The decision may print.
+        report = replay(changes=changes, **options)
+    if as_json:
+        print_json(report)
+    else:
+        print_replay(report)
+    return 0 if report.reproduced else 1
