@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whyspan.analysis.explanation import preview
 from whyspan.dialects.step import AGENT, RUN
-from whyspan.graph.slices import load_nodes
+from whyspan.graph.slices import Slice, load_nodes, load_upstream_edges
 from whyspan.graph.state import scopes_of
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, Row, create_list, fetch_rows, sql_file
@@ -77,7 +77,11 @@ def seen_at(connection: Connection, step: SpanKey) -> list[Access]:
     if not (node := nodes.get(step)):
         return []
     actor = node if node.step.kind in (AGENT, RUN) else [node, *scopes_of(node)][-1]
-    _want(connection, ["".join(key) for key, other in nodes.items() if other is node or node.contains(other)])
+    upstream = Slice(step, load_upstream_edges(connection, [step.trace_id])).depths
+    reached = (
+        key for key, other in nodes.items() if node.contains(other) or (key in upstream and actor.contains(other))
+    )
+    _want(connection, ["".join(key) for key in (step, *reached)])
     return _accesses(connection, _rows(connection, "seen_state", **step._asdict(), actor=actor.span.span_id))
 
 
@@ -98,7 +102,8 @@ def unjoined_reads(connection: Connection, trace_ids: Iterable[str]) -> dict[Spa
             message = f"{row['uri']} was read with no version, so its writer is unknown"
         else:
             writers = f"{row['fits']} writes fit" if row["fits"] else "no recorded write fits"
-            message = f"{row['uri']} was read at version {row['version'][:SHOWN_VERSION]}, which {writers}, so its writer is unknown"
+            version = row["version"][:SHOWN_VERSION]
+            message = f"{row['uri']} was read at version {version}, which {writers}, so its writer is unknown"
         found[SpanKey(row["trace_id"], row["span_id"])] = message
     return found
 

@@ -230,9 +230,7 @@ class Investigation:
                 found = self._follow(_Lead(read, (), None, _at_most(here, DECLARED)), report)
                 (before if read in upstream.stale or carried or not others else after).extend(found)
         if before or after:
-            _limit(
-                report, f"'{here.name}' cannot be replayed, so that its result came from what it read is not tested."
-            )
+            _limit(report, f"'{here.name}' cannot be replayed, so the effect of what it read is not tested.")
         return [*before, here, *after]
 
     def _judge_through(self, lead: _Lead, carried: Input) -> Judge | None:

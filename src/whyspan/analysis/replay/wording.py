@@ -49,9 +49,9 @@ def _diagnosis(report: Replay, subject: str) -> str:
     sets = [[_setting(report.port(name)) for name in names] for names in report.minimal_sets]
     if len(sets) > 1:
         choices = [f"({listed(names)})" if len(names) > 1 else names[0] for names in sets]
-        text = f"{'Either' if len(sets) == 2 else 'Any one'} of {listed(choices, 'or')} is enough for {subject}."
+        text = f"{'Either' if len(sets) == 2 else 'Any one'} is enough for {subject}: {listed(choices, 'or')}."
     elif len(sets[0]) > 1:
-        text = f"Only {'both' if len(sets[0]) == 2 else 'all of'} {listed(sets[0])} together give {subject}."
+        text = f"Only {'both' if len(sets[0]) == 2 else 'all'} together give {subject}: {listed(sets[0])}."
     else:
         text = f"{sets[0][0]} alone gives {subject}."
     involved = [port for port in report.ports if any(port.name in names for names in report.minimal_sets)]
@@ -121,8 +121,9 @@ def _limitations(experiment: Experiment) -> Iterator[str]:
         yield f"Each combination was run {report.repeats} times. A set is enough if it gives over half of the effect."
     if report.method == SAMPLED:
         yield (
-            f"Not every combination was tried (that needs at most {EXACT_PORTS} ports, and the budget for it). Shapley "
-            "values are sampled. Delta debugging found the sets, and can miss one if an input works against the outcome."
+            f"Not every combination was tried (that needs at most {EXACT_PORTS} ports, and the budget for it). "
+            "Shapley values are sampled. Delta debugging found the sets, and can miss one where an input works "
+            "against the outcome."
         )
         if all(port.shapley is None for port in report.ports):
             yield "The budget ran out before Shapley values could be estimated."

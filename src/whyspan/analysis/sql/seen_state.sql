@@ -1,5 +1,5 @@
--- The last access to each resource by the time that a step ended: below the step, by its actor, or by its agent
--- earlier in the session. `wanted_accesses` lists the step and the spans below it.
+-- The last access to each resource by the time that a step ended: by its actor, by its agent earlier in the
+-- session, or in `wanted_accesses`, which lists the spans below the step and those of sub-agents that reached it.
 WITH
 step AS (FROM _nodes WHERE trace_id = $trace_id AND span_id = $span_id)
 SELECT arg_max(access.trace_id || access.span_id, access.start_ns)
