@@ -38,6 +38,7 @@ class _Settings:
 class _Attempt:
     task: Any
     request: Any
+    successors: list[Any]
     run: Run
     token: object
     outer: "_Attempt | None"
@@ -70,7 +71,8 @@ def _on_publish(sender: str, headers: dict[str, Any], body: Any, **_: Any) -> No
         message = headers if "id" in headers else body  # Protocol 1 has its fields in the body.
         task_id, retries = message["id"], message.get("retries") or 0
         running, caller, within = _current.get(), otel.current_stamp(), context.get_current()
-        if running and (passed := canvas.continuation(running.task, _span_of(running), task_id, sender)):
+        passed = running and canvas.continuation(running.task, running.successors, _span_of(running), task_id, sender)
+        if running and passed:
             headers.update(passed)
             # Queued beside the task before it, and not under it: a link to an ancestor could not carry its result.
             if before := running.run.ticket.queued:
@@ -104,7 +106,7 @@ def _on_start(task_id: str, task: Any, args: Any, kwargs: Any, **_: Any) -> None
         request = task.request
         run = _new_run(task_id, task.name, request)
         within = run.begin(None)
-        _current.set(_Attempt(task, request, run, context.attach(within), _current.get()))
+        _current.set(_Attempt(task, request, canvas.successors(request), run, context.attach(within), _current.get()))
         if _settings.capture and (args or kwargs):
             arguments = named_arguments(Call(task.run, tuple(args or ()), kwargs or {})) or [args, kwargs]
             run.span.set_attribute(names.STEP_INPUT, as_text(arguments))

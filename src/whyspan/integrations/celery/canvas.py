@@ -17,7 +17,12 @@ CHORD_HEADER = "whyspan_chord"
 _ONE_DAY = 86_400
 
 
-def continuation(task: Any, span: SpanContext, task_id: str, name: str) -> dict[str, str] | None:
+def successors(request: Any) -> list[Any]:
+    """Ask before the task runs: some releases take the next task off the chain before they publish it."""
+    return [*(request.chain or ())[-1:], *(request.callbacks or ())]
+
+
+def continuation(task: Any, later: list[Any], span: SpanContext, task_id: str, name: str) -> dict[str, str] | None:
     """Headers for a message that passes the running task's result on; None for any other."""
     request = task.request
 
@@ -27,7 +32,7 @@ def continuation(task: Any, span: SpanContext, task_id: str, name: str) -> dict[
 
     if request.chord and any(map(is_published, _first_tasks(request.chord))):
         return {CHORD_HEADER: request.group} if _is_redis(task.backend) else {AFTER_HEADER: _traceparent(span)}
-    for following in [*(request.chain or ())[-1:], *(request.callbacks or ())]:
+    for following in later:
         for signature in filter(is_published, _first_tasks(following)):
             return None if signature.get("immutable") else {AFTER_HEADER: _traceparent(span)}
     return None

@@ -166,10 +166,7 @@ class ToolFrame(Frame):
     def describe(self, data: Any) -> None:
         self.record("gen_ai.tool.call.arguments", data.input)
         self.record("gen_ai.tool.call.result", data.output)
-        # Older releases do not pass the call's id on.
-        arguments = as_text(data.input or "")
-        alike = (c["id"] for c in self._caller.unclaimed if (c["name"], c["arguments"]) == (data.name, arguments))
-        _claim(self._caller, self.call_id or next(alike, None), data.name, self.span)
+        _claim(self._caller, self.call_id, data.name, self.span)
 
 
 class HandoffFrame(Frame):

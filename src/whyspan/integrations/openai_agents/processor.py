@@ -114,7 +114,7 @@ def attach(tracer_provider: trace.TracerProvider | None = None) -> None:
     """Record the SDK's traces from now on, beside its other processors. A second call changes only the provider."""
     with guard:
         _processor.provider = tracer_provider
-        if not _is_registered():
+        if _processor not in tracing.get_trace_provider().get_processors():
             tracing.add_trace_processor(_processor)
         _processor.attached = True
 
@@ -122,10 +122,3 @@ def attach(tracer_provider: trace.TracerProvider | None = None) -> None:
 def detach() -> None:
     """Record no new trace. Those under way are finished, so that none looks as if it had died."""
     _processor.attached = False
-
-
-def _is_registered() -> bool:
-    provider = tracing.get_trace_provider()
-    if hasattr(provider, "get_processors"):
-        return _processor in provider.get_processors()
-    return _processor in getattr(getattr(provider, "_multi_processor", None), "_processors", ())
