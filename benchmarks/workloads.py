@@ -22,7 +22,7 @@ FAILING_SHARE = 0.02
 _ID_MARK = "a7e3915c"
 _EPOCH_NS = 0x184A00 << 40
 _ROUND = "round0000"
-_POOL_SPANS = 128_000
+_POOL_SPANS = 64_000
 _TRACE_GAP_NS = 10**8
 
 # The commonest words are real, and some of the rest are those that make redaction look twice.

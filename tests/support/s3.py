@@ -60,7 +60,7 @@ def _client(endpoint, server, log):
         try:
             client.create_dir(BUCKET)
             with client.open_output_stream(f"{BUCKET}/ready") as sink:
-                sink.write(b"yes")
+                sink.write(bytes(1 << 20))  # A small object would not need a volume.
             return client
         except OSError:
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]

@@ -18,10 +18,12 @@ reached (trace_id) AS (
     UNION
     SELECT far FROM reached JOIN trace_pairs ON near = reached.trace_id
 ),
+-- The planner takes a recursive query to be huge, and would hash every edge of the store to probe with it.
+few AS MATERIALIZED (SELECT unnest(list(trace_id)) FROM reached),
 nearby AS MATERIALIZED (
-    FROM _inner_edges WHERE trace_id IN (FROM reached)
+    FROM _inner_edges WHERE trace_id IN (FROM few)
     UNION ALL
-    FROM bridges WHERE {near}trace_id IN (FROM reached)
+    FROM bridges WHERE {near}trace_id IN (FROM few)
 ),
 walk (trace_id, span_id, point, depth) USING KEY (trace_id, span_id, point, min(depth)) AS (
     SELECT trace_id, span_id, {origin}::BIGINT, 0 FROM target
@@ -36,5 +38,5 @@ members AS (
 )
 SELECT trace_id, span_id, coalesce(name, '(missing span)') AS name, depth, coalesce(missing, true) AS missing
 FROM members
-LEFT JOIN (FROM _nodes WHERE trace_id IN (FROM reached)) USING (trace_id, span_id)
+LEFT JOIN (FROM _nodes WHERE trace_id IN (FROM few)) USING (trace_id, span_id)
 ORDER BY depth, start_ns, trace_id, span_id;
