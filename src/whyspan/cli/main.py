@@ -1,5 +1,6 @@
 """The `whyspan` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -82,6 +83,8 @@ def _is_bad_input(error: Exception) -> bool:
 def main() -> None:
     # numpy's thread pool is never used, and starting it costs more than most commands.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Decoding and indexing make millions of short-lived objects, and few cycles.
+    gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
