@@ -1,26 +1,55 @@
 import os
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from whyspan.cli.options import finding_options, source_options
-from whyspan.cli.terminal import plain
+from whyspan.cli.terminal import counted, plain
+
+_DATABASE = (".duckdb", ".db")
+_OTLP = (".json", ".jsonl", ".pb")
 
 
 @click.command("export")
 @click.argument("file")
+@click.argument("id", required=False)
+@click.option("--value", metavar="TEXT", help="Include the spans that this text came through.")
+@click.option("--scrub", is_flag=True, help="Replace personal data, such as emails and card numbers.")
+@click.option("--drop-content", is_flag=True, help="Leave out inputs, outputs, messages and error texts.")
 @source_options
 @finding_options
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-def command(file: str, force: bool, **options: Any) -> None:
-    """Write FILE.duckdb: the views and macros, for the stock DuckDB shell."""
-    from whyspan.api.connect import connect
-    from whyspan.api.exporting import export_database
+def command(
+    file: str, id: str | None, value: str | None, scrub: bool, drop_content: bool, force: bool, **options: Any
+) -> None:
+    """Write one slice as OTLP, or the whole store for DuckDB.
 
-    if not file.endswith((".duckdb", ".db")):
-        raise click.UsageError(f"cannot tell the format of {file}; end its name with .duckdb")
+    FILE.json, FILE.jsonl and FILE.pb get the slice that `whyspan why ID` explains, without secrets.
+    FILE.duckdb gets the views and macros, for the stock DuckDB shell.
+    """
+    from whyspan.analysis.targets import find_target
+    from whyspan.analysis.why import explain
+    from whyspan.api.connect import Options, connect, open_snapshot
+    from whyspan.api.exporting import export_database
+    from whyspan.api.sharing import export_slice
+
+    if not file.lower().endswith(_DATABASE + _OTLP):
+        raise click.UsageError(f"cannot tell the format of {file}; end its name with .json, .jsonl, .pb or .duckdb")
     if os.path.exists(file) and not force:
         raise click.UsageError(f"{file} exists; --force replaces it")
-    with connect(**options) as connection:
-        export_database(connection, file)
-    click.echo(f"Wrote {plain(file)}.")
+    if file.lower().endswith(_DATABASE):
+        if id or value or scrub or drop_content:
+            raise click.UsageError(
+                "a .duckdb file holds the whole store; ID, --value, --scrub and --drop-content are for a slice"
+            )
+        with connect(**options) as connection:
+            export_database(connection, file)
+        click.echo(f"Wrote {plain(file)}.")
+        return
+    with open_snapshot(options.pop("store"), cast(Options, options), findings=False).connection as connection:
+        explanation = explain(connection, find_target(connection, id), value)
+        shared = export_slice(connection, explanation, file, scrub=scrub, content=not drop_content)
+    added = (
+        f", {shared.companions:,} of them from outside its slice to keep its chains whole" if shared.companions else ""
+    )
+    click.echo(f"Wrote {plain(file)}: {counted(shared.spans, 'span')} for '{plain(explanation.target.name)}'{added}.")

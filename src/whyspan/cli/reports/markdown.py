@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from whyspan.analysis.explanation import Explanation, RootCause
+from whyspan.analysis.explanation import Explanation, Hop, RootCause
 from whyspan.api.picture.scene import Scene
 from whyspan.cli.reports.diagrams import mermaid
 from whyspan.cli.terminal import counted, duration, plain
@@ -45,13 +45,15 @@ def _root_cause(cause: RootCause) -> Iterator[str]:
     yield f"## Root cause: {_text(cause.name)}"
     yield f"Reason: {_text(cause.reason)}"
     yield f"Evidence: {cause.evidence}, {cause.confidence}{', tied with another' if cause.tied else ''}."
-    rows = [
-        f"| {_text(hop.name)} | `{hop.span_id}` | {f'{hop.via}, {hop.evidence}' if hop.via else ''} | {_text(hop.value or '')} |"
-        for hop in cause.path
-    ]
+    rows = list(map(_row, cause.path))
     if len(rows) > _SHOWN:
         rows[_SHOWN // 2 : -_SHOWN // 2] = [f"| … {len(rows) - _SHOWN:,} more | | | |"]
     yield "\n".join(["| Step | Span | Reached by | Passed on |", "|---|---|---|---|", *rows])
+
+
+def _row(hop: Hop) -> str:
+    reached = f"{hop.via}, {hop.evidence}" if hop.via else ""
+    return f"| {_text(hop.name)} | `{hop.span_id}` | {reached} | {_text(hop.value or '')} |"
 
 
 def _list(title: str, lines: Iterable[str]) -> Iterator[str]:

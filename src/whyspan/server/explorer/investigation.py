@@ -1,10 +1,15 @@
 """The API's answers about one target."""
 
+from contextlib import suppress
+
+from whyspan.api.assist.client import configured_endpoint, required_endpoint
+from whyspan.api.assist.opinions import Narration, narrate
 from whyspan.api.picture import delegation as delegations
 from whyspan.api.picture import timeline as timelines
 from whyspan.api.picture.drawing import draw
 from whyspan.api.picture.payloads import diagnosis_json, graph_json
 from whyspan.api.picture.scene import Scene, explain_scene
+from whyspan.contract.errors import WhyspanError
 from whyspan.server.explorer.parameters import Parameters
 from whyspan.server.explorer.snapshots import Reading, explorer_sql
 from whyspan.store.database import Row
@@ -16,7 +21,19 @@ def scene_of(reading: Reading, given: Parameters) -> Scene:
 
 
 def why(reading: Reading, given: Parameters) -> Row:
-    return diagnosis_json(scene_of(reading, given))
+    return diagnosis_json(scene_of(reading, given)) | {"narrator": _narrator()}
+
+
+def _narrator() -> str | None:
+    with suppress(WhyspanError):  # A wrong setting for the model must not cost the diagnosis.
+        if endpoint := configured_endpoint():
+            return endpoint.model
+    return None
+
+
+def narration(reading: Reading, given: Parameters) -> Narration:
+    endpoint = required_endpoint()
+    return narrate(scene_of(reading, given).explanation, endpoint)
 
 
 def graph(reading: Reading, given: Parameters) -> Row:

@@ -32,7 +32,7 @@ GETS: dict[str, Answer] = {
     "breaks": investigation.breaks,
     "span": inspector.span,
 }
-POSTS: dict[str, Answer] = {"sql": listings.sql}
+POSTS: dict[str, Answer] = {"sql": listings.sql, "narration": investigation.narration}
 
 _THREADS = 4
 _MAX_BODY_BYTES = 1 << 20

@@ -1,4 +1,4 @@
--- {flagged} and {mentioned} are sets of ids. They are slow to work out, so they are left out unless they are asked for.
+-- The two sets of ids are slow to work out, so each is filled in only when its filter is given.
 SELECT *, count(*) OVER () AS matches
 FROM _explorer_work
 WHERE ($state::VARCHAR IS NULL OR state = $state)

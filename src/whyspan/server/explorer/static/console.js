@@ -11,7 +11,12 @@ const HINT = "Query spans, steps, edges, runs, sessions, findings, causes(id) an
 
 export function consoleView() {
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && submit();
-  const editor = h("textarea.editor", { "aria-label": "SQL", spellcheck: "false", placeholder: "FROM steps LIMIT 20", onkeydown });
+  const editor = h("textarea.editor", {
+    "aria-label": "SQL",
+    spellcheck: "false",
+    placeholder: "FROM steps LIMIT 20",
+    onkeydown,
+  });
   const [worked, outcome, result] = [h("ul.worked"), h("span.muted", { role: "status" }), h(".sheet.result")];
   const button = h("button.button.strong", { type: "button", onclick: submit }, "Run");
   const controls = h(".toolbar", button, h("span.muted", "Ctrl+Enter. One SELECT, read-only."), outcome);
@@ -45,7 +50,14 @@ export function consoleView() {
   async function update({ query, name }) {
     const known = await queries.catch(() => []);
     const item = (entry) =>
-      h("li", h("a", { href: href("sql", { name: entry.name }), "aria-current": entry.name === name && "true" }, entry.question));
+      h(
+        "li",
+        h(
+          "a",
+          { href: href("sql", { name: entry.name }), "aria-current": entry.name === name && "true" },
+          entry.question,
+        ),
+      );
     fill(worked, known.map(item));
     editor.value = query ?? known.find((entry) => entry.name === name)?.sql ?? "";
     run(editor.value);
@@ -62,8 +74,21 @@ function resultTable({ columns, types, rows }) {
     const text = String(value);
     const id = columns[place] === "span_id" && trace >= 0 ? `${row[trace]}:${text}` : text;
     const linked = ["span_id", "trace_id", "run_id"].includes(columns[place]);
-    return h("td", { class: aligned[place], title: text.length > 50 && text }, linked ? h("a", { href: href("why", { id }) }, text) : text);
+    return h(
+      "td",
+      { class: aligned[place], title: text.length > 50 && text },
+      linked ? h("a", { href: href("why", { id }) }, text) : text,
+    );
   };
-  const head = columns.map((name, place) => h("th", { scope: "col", class: aligned[place], title: types[place] }, name));
-  return h("table", h("thead", h("tr", head)), h("tbody", rows.map((row) => h("tr", row.map(cell(row))))));
+  const head = columns.map((name, place) =>
+    h("th", { scope: "col", class: aligned[place], title: types[place] }, name),
+  );
+  return h(
+    "table",
+    h("thead", h("tr", head)),
+    h(
+      "tbody",
+      rows.map((row) => h("tr", row.map(cell(row)))),
+    ),
+  );
 }

@@ -3,7 +3,18 @@
 import { report } from "./api.js";
 import { fill, h, svg } from "./dom.js";
 import { counted, duration, sentence, words } from "./format.js";
-import { EVIDENCE, evidenceTag, icon, iconButton, kindIcon, stateIcon, stateName, stroke, toggle, tone } from "./parts.js";
+import {
+  EVIDENCE,
+  evidenceTag,
+  icon,
+  iconButton,
+  kindIcon,
+  stateIcon,
+  stateName,
+  stroke,
+  toggle,
+  tone,
+} from "./parts.js";
 import { amend } from "./route.js";
 import { viewport } from "./viewport.js";
 
@@ -13,8 +24,14 @@ const FLAGS = { root_cause: "Root cause", candidate: "Candidate" };
 const ON_PATH = ["root_cause", "path", "target"];
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const place = ({ x, y, width, height }) => ({ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
-const handle = (box) => (box.shape === "frame" ? { ...box, height: HEADER_HEIGHT, width: Math.min(box.width, 300) } : box);
+const place = ({ x, y, width, height }) => ({
+  left: `${x}px`,
+  top: `${y}px`,
+  width: `${width}px`,
+  height: `${height}px`,
+});
+const handle = (box) =>
+  box.shape === "frame" ? { ...box, height: HEADER_HEIGHT, width: Math.min(box.width, 300) } : box;
 
 export function graphPane(graph, parameters, earlier) {
   const { boxes, arrows, width, height } = graph;
@@ -26,13 +43,25 @@ export function graphPane(graph, parameters, earlier) {
     ".world",
     { class: hasPath && "has-path", style: { width: `${width}px`, height: `${height}px` } },
     boxes.filter((box) => box.shape === "frame").map((box) => h(".frame", { ...marks(box), style: place(box) })),
-    svg("svg.arrows", { width, height }, arrows.map((each) => arrow(each, byId, tip))),
+    svg(
+      "svg.arrows",
+      { width, height },
+      arrows.map((each) => arrow(each, byId, tip)),
+    ),
     [...buttons.values()],
     boxes.filter((box) => box.value).map(valueLabel),
   );
   const port = viewport(world, { width, height });
-  const zooms = [iconButton("minus", "Zoom out", () => port.zoom(0.8)), iconButton("plus", "Zoom in", () => port.zoom(1.25))];
-  const controls = h(".controls", plumbingToggle(graph, parameters), zooms, iconButton("fit", "Fit to the window", port.fit));
+  const zooms = [
+    iconButton("minus", "Zoom out", () => port.zoom(0.8)),
+    iconButton("plus", "Zoom in", () => port.zoom(1.25)),
+  ];
+  const controls = h(
+    ".controls",
+    plumbingToggle(graph, parameters),
+    zooms,
+    iconButton("fit", "Fit to the window", port.fit),
+  );
   const element = h(".pane", h(".canvas", port.element, tip), h("footer", legend(), controls));
   let cursor = boxes.find((box) => box.role === "root_cause") ?? boxes.find((box) => box.role === "target") ?? boxes[0];
 
@@ -94,17 +123,36 @@ function button(box, frame, parameters) {
   const onclick = () => (box.shape !== "more" ? amend({ span: box.span }) : report || open());
   const properties = { ...marks(box), type: "button", tabindex: -1, onclick };
   if (box.shape === "more") {
-    return h("button.node.more", { ...properties, style: place(box) }, icon("more"), `${box.hidden.toLocaleString("en")} more spans`);
+    return h(
+      "button.node.more",
+      { ...properties, style: place(box) },
+      icon("more"),
+      `${box.hidden.toLocaleString("en")} more spans`,
+    );
   }
   const title = [box.name, box.summary].filter(Boolean).join("\n");
-  const trouble = box.state !== "ok" && h("span.tinted", { class: tone(box.state), title: stateName(box.state) }, stateIcon(box.state));
+  const trouble =
+    box.state !== "ok" &&
+    h("span.tinted", { class: tone(box.state), title: stateName(box.state) }, stateIcon(box.state));
   const flag = FLAGS[box.role] && h("span.flag", FLAGS[box.role]);
   const agent = box.agent !== frame?.agent && box.agent && !box.name.includes(box.agent) && box.agent;
   if (box.shape === "frame") {
     const style = { left: `${box.x + 6}px`, top: `${box.y + 5}px`, maxWidth: `${box.width - 12}px` };
-    const facts = [agent, box.service !== frame?.service && box.service, box.state === "missing" ? "never arrived" : duration(box.duration_ms)];
+    const facts = [
+      agent,
+      box.service !== frame?.service && box.service,
+      box.state === "missing" ? "never arrived" : duration(box.duration_ms),
+    ];
     const name = h("strong.cut", box.name);
-    return h("button.heading", { ...properties, style, title }, kindIcon(box.kind), name, h("span.muted", facts.filter(Boolean).join(" · ")), box.state !== "missing" && trouble, flag);
+    return h(
+      "button.heading",
+      { ...properties, style, title },
+      kindIcon(box.kind),
+      name,
+      h("span.muted", facts.filter(Boolean).join(" · ")),
+      box.state !== "missing" && trouble,
+      flag,
+    );
   }
   const summary = box.state === "missing" ? "Never arrived, so what led to it is unknown" : box.summary;
   const detail = [agent, summary ?? (box.state === "ok" ? box.kind : stateName(box.state))].filter(Boolean).join(" · ");
@@ -113,7 +161,11 @@ function button(box, frame, parameters) {
     "button.node",
     { ...properties, style: place(box), title, onclick: () => (inside && !report ? open() : onclick()) },
     box.shape === "ending" ? h("span.kind", icon("ending")) : kindIcon(box.kind),
-    h(".text", h(".line", h("strong.cut", box.name), trouble, inside || h("span.took", duration(box.duration_ms))), h(".muted.cut", detail)),
+    h(
+      ".text",
+      h(".line", h("strong.cut", box.name), trouble, inside || h("span.took", duration(box.duration_ms))),
+      h(".muted.cut", detail),
+    ),
     flag,
   );
 }
@@ -130,7 +182,9 @@ function outline(points) {
     const part = Math.min(CORNER, length / 2) / length;
     return `${x + (tx - x) * part} ${y + (ty - y) * part}`;
   };
-  const corners = points.slice(1, -1).map((at, index) => `L${towards(at, points[index])}Q${at.join(" ")} ${towards(at, points[index + 2])}`);
+  const corners = points
+    .slice(1, -1)
+    .map((at, index) => `L${towards(at, points[index])}Q${at.join(" ")} ${towards(at, points[index + 2])}`);
   return `M${points[0].join(" ")}${corners.join("")}L${points.at(-1).join(" ")}`;
 }
 

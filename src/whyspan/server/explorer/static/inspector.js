@@ -23,7 +23,10 @@ export function inspector() {
     if (report || !value || value.length > MAX_TRACED_CHARACTERS || !content.contains(block)) return fill(offer);
     // Pressing the link would clear the selection, and the link with it, before the click.
     const properties = { href: href("why", { id: shown, value }), onmousedown: (event) => event.preventDefault() };
-    fill(offer, h("a.button.strong", properties, icon("cause"), "Where did", h("span.cut", `“${value}”`), "come from?"));
+    fill(
+      offer,
+      h("a.button.strong", properties, icon("cause"), "Where did", h("span.cut", `“${value}”`), "come from?"),
+    );
   };
 
   async function show(id, why) {
@@ -40,11 +43,15 @@ export function inspector() {
 }
 
 const section = (title, ...children) => h("section", h("h3", title), children);
-const folded = (title, count, children) => count > 0 && h("details", h("summary", title, h("span.count", number(count))), children);
+const folded = (title, count, children) =>
+  count > 0 && h("details", h("summary", title, h("span.count", number(count))), children);
 const block = (title, text, kind) => text && section(title, h("pre.traceable", { class: kind, tabindex: 0 }, text));
 
 function pairs(entries, selector = "dl.facts") {
-  return h(selector, entries.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    selector,
+    entries.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 function describe(details, why) {
@@ -54,10 +61,27 @@ function describe(details, why) {
   const cleared = why.ruled_out?.find((each) => ref(each) === id);
   const gap = why.gaps.find((each) => ref(each) === id);
   const isTarget = id === ref(why.target);
-  const listed = (values) => pairs(Object.entries(values).map(([name, value]) => [name, value || "(empty)"]), "dl.attributes.traceable");
+  const listed = (values) =>
+    pairs(
+      Object.entries(values).map(([name, value]) => [name, value || "(empty)"]),
+      "dl.attributes.traceable",
+    );
   return [
-    h("header", h("h2", kindIcon(span.kind), h("span", span.name)), h(".line", stateBadge(isTarget ? why.state : span.outcome), !report && !isTarget && h("a.button", { href: href("why", { id }) }, "Explain this span"))),
-    cause && h("p.callout.cause", h("strong", cause === why.root_causes[0] ? "Root cause. " : "Candidate. "), sentence(cause.reason)),
+    h(
+      "header",
+      h("h2", kindIcon(span.kind), h("span", span.name)),
+      h(
+        ".line",
+        stateBadge(isTarget ? why.state : span.outcome),
+        !report && !isTarget && h("a.button", { href: href("why", { id }) }, "Explain this span"),
+      ),
+    ),
+    cause &&
+      h(
+        "p.callout.cause",
+        h("strong", cause === why.root_causes[0] ? "Root cause. " : "Candidate. "),
+        sentence(cause.reason),
+      ),
     cleared && h("p.callout", h("strong", "Ruled out. "), sentence(cleared.reason)),
     gap && h("p.callout.hole", h("strong", "Gap. "), sentence(gap.message)),
     block("Error", error, "error"),
@@ -69,7 +93,11 @@ function describe(details, why) {
     neighbours("Effects", details.effects),
     section("Span", pairs(facts(span, details))),
     folded("Attributes", Object.keys(attributes).length, listed(attributes)),
-    folded("Events", events.length, events.map((event) => [h("h4", event.name), listed(event.attributes)])),
+    folded(
+      "Events",
+      events.length,
+      events.map((event) => [h("h4", event.name), listed(event.attributes)]),
+    ),
     folded("Resource", Object.keys(resource).length, listed(resource)),
   ];
 }
@@ -89,7 +117,11 @@ function facts(span, { requested_model: requested }) {
     ["Cost", span.cost !== null && `${money(span.cost)}${span.cost_source === "estimated" ? " (estimated)" : ""}`],
     ["Began", span.start_ns && moment(span.start_ns / 1e6)],
     ["Took", duration(span.duration_ms)],
-    ["Session", span.session_id && (report ? span.session_id : h("a", { href: href("sessions", { q: span.session_id }) }, span.session_id))],
+    [
+      "Session",
+      span.session_id &&
+        (report ? span.session_id : h("a", { href: href("sessions", { q: span.session_id }) }, span.session_id)),
+    ],
     ["Run", mono(span.run_id)],
     ["Span", mono(span.span_id)],
     ["Trace", mono(span.trace_id)],
@@ -103,5 +135,8 @@ function neighbours(title, side) {
     return h("li.line", { title: detail }, kindIcon(kind), link, h("span.muted", words(type)), evidenceTag(evidence));
   };
   const rest = side.total - side.spans.length;
-  return section(title, h("ul.neighbours", side.spans.map(item), rest > 0 && h("li.muted", `and ${number(rest)} more`)));
+  return section(
+    title,
+    h("ul.neighbours", side.spans.map(item), rest > 0 && h("li.muted", `and ${number(rest)} more`)),
+  );
 }

@@ -20,7 +20,12 @@ export const TABS = {
 
 export function investigationView({ id, value }) {
   const getPane = latestOnly();
-  const [title, tabs, words, stage] = [h(".title"), h("nav.tabs", { "aria-label": "Views" }), h("div"), h(".stage", loading())];
+  const [title, tabs, words, stage] = [
+    h(".title"),
+    h("nav.tabs", { "aria-label": "Views" }),
+    h("div"),
+    h(".stage", loading()),
+  ];
   const details = inspector();
   const element = h(".investigation", h("section.work", h("header", title, tabs), words, stage), details.element);
   let [asked, explained, pane, state] = [null, get("why", { id, value }), null, null];
@@ -29,11 +34,23 @@ export function investigationView({ id, value }) {
     state = [parameters, view];
     const name = Object.hasOwn(TABS, view) && !(report && view === "graph") ? view : "why";
     const link = ([key, tab]) => h("a", { href: changed({}, key), "aria-current": key === name && "page" }, tab.title);
-    fill(tabs, Object.entries(TABS).filter(([key]) => !(report && key === "graph")).map(link));
+    fill(
+      tabs,
+      Object.entries(TABS)
+        .filter(([key]) => !(report && key === "graph"))
+        .map(link),
+    );
     try {
       const why = await explained;
       const selected = parameters.span ?? ref(why.target);
-      const question = { id, value, ...TABS[name].asks, cause: parameters.cause, plumbing: parameters.plumbing, open: parameters.open };
+      const question = {
+        id,
+        value,
+        ...TABS[name].asks,
+        cause: parameters.cause,
+        plumbing: parameters.plumbing,
+        open: parameters.open,
+      };
       const key = JSON.stringify([name, question]);
       details.show(selected, why);
       if (key !== asked?.key) {
@@ -72,5 +89,9 @@ function heading({ target, state, spans, traces, totals }) {
     money(totals?.cost),
     `${counted(spans, "span")} upstream${traces > 1 ? `, in ${traces} traces` : ""}`,
   ];
-  return [h("h1.cut", { title: target.name }, target.name), stateBadge(state), h("span.muted.cut", facts.filter(Boolean).join(" · "))];
+  return [
+    h("h1.cut", { title: target.name }, target.name),
+    stateBadge(state),
+    h("span.muted.cut", facts.filter(Boolean).join(" · ")),
+  ];
 }

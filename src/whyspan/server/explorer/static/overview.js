@@ -3,7 +3,18 @@
 import { latestOnly } from "./api.js";
 import { debounced, fill, h } from "./dom.js";
 import { counted, duration, moment, money, number, sentence, words } from "./format.js";
-import { blank, levelBadge, loading, problem, searchBox, stateBadge, stateIcon, stateName, table, tone } from "./parts.js";
+import {
+  blank,
+  levelBadge,
+  loading,
+  problem,
+  searchBox,
+  stateBadge,
+  stateIcon,
+  stateName,
+  table,
+  tone,
+} from "./parts.js";
 import { amend, changed, href } from "./route.js";
 
 const PAGE = 50;
@@ -80,7 +91,11 @@ function chips({ states, total }, parameters) {
       const mark = h("span.tinted", { class: tone(state) }, stateIcon(state));
       return chip({ state }, state === chosen, mark, stateName(state), h("span.count", number(states[state])));
     }),
-    chip({ finding: finding ? null : "any" }, !!finding, finding && finding !== "any" ? `${finding} ×` : "With findings"),
+    chip(
+      { finding: finding ? null : "any" },
+      !!finding,
+      finding && finding !== "any" ? `${finding} ×` : "With findings",
+    ),
     session && chip({ session: null }, true, `Session ${session} ×`),
   ];
 }
@@ -95,9 +110,15 @@ function runTable(runs) {
   const row = (run) => {
     const label = run.label ?? run.id;
     const link = h("a.cover", { href: href("why", { id: run.target }), title: label }, label);
-    const calls = [run.model_calls && counted(run.model_calls, "model call"), run.tool_calls && counted(run.tool_calls, "tool call")];
-    const session = run.session_id && h("a.raised", { href: changed({ session: run.session_id, offset: null }) }, run.session_id);
-    const found = (run.findings ?? []).map(({ level, code, count }) => levelBadge(level, count > 1 ? `${code} ×${count}` : code));
+    const calls = [
+      run.model_calls && counted(run.model_calls, "model call"),
+      run.tool_calls && counted(run.tool_calls, "tool call"),
+    ];
+    const session =
+      run.session_id && h("a.raised", { href: changed({ session: run.session_id, offset: null }) }, run.session_id);
+    const found = (run.findings ?? []).map(({ level, code, count }) =>
+      levelBadge(level, count > 1 ? `${code} ×${count}` : code),
+    );
     return h(
       "tr.linked",
       h("td", stateBadge(run.state)),
@@ -134,11 +155,20 @@ function findingsPanel(groups) {
   const group = ({ level, code, count, latest, fix }) =>
     h(
       ".finding",
-      h("a.line", { href: href("", { finding: code }) }, levelBadge(level, sentence(words(code))), h("span.count", number(count))),
+      h(
+        "a.line",
+        { href: href("", { finding: code }) },
+        levelBadge(level, sentence(words(code))),
+        h("span.count", number(count)),
+      ),
       h("ul", latest.slice(0, groups.length > 3 ? 1 : 3).map(example)),
       h("p.muted", fix),
     );
-  return h("section.sheet.padded", h("h2", "Broken chains"), groups.length ? groups.map(group) : h("p.muted", "No findings."));
+  return h(
+    "section.sheet.padded",
+    h("h2", "Broken chains"),
+    groups.length ? groups.map(group) : h("p.muted", "No findings."),
+  );
 }
 
 function coveragePanel({ calls, in_runs: inRuns, groups }) {
@@ -146,7 +176,11 @@ function coveragePanel({ calls, in_runs: inRuns, groups }) {
   const share = Math.floor((100 * inRuns) / calls); // Rounded down, so that 100% means all.
   const row = (group) => {
     const source = group.source ?? (group.in_runs ? "unknown source" : "no run");
-    const name = h("span.cut", group.service, h("span.muted", ` · ${source}${group.without_queue ? " (no queue)" : ""}`));
+    const name = h(
+      "span.cut",
+      group.service,
+      h("span.muted", ` · ${source}${group.without_queue ? " (no queue)" : ""}`),
+    );
     return h("li.line", name, h("span.count", `${number(group.in_runs)} of ${number(group.calls)}`));
   };
   return h(
@@ -164,9 +198,16 @@ function emptyStore() {
     ".welcome",
     h("h1", "No spans yet"),
     h("p.muted", "Send some in any of these ways. This page will show them as they arrive."),
-    way("From any OpenTelemetry SDK or Collector", "Unless this server was started with --read-only, it receives OTLP.",
-      `export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`),
-    way("From a Python program", "It writes straight to the store, with no server between.", "import whyspan\nwhyspan.init()"),
+    way(
+      "From any OpenTelemetry SDK or Collector",
+      "Unless this server was started with --read-only, it receives OTLP.",
+      `export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`,
+    ),
+    way(
+      "From a Python program",
+      "It writes straight to the store, with no server between.",
+      "import whyspan\nwhyspan.init()",
+    ),
     way("From a trace file", "OTLP as JSON or protobuf, or another tool's export.", "whyspan import traces.json"),
   );
 }

@@ -89,6 +89,8 @@ export function toggle(label, checked, onchange) {
 
 /** A column whose title starts with ">" is a number, and stands to the right. */
 export function table(columns, rows) {
-  const head = columns.map((title) => h("th", { scope: "col", class: title[0] === ">" && "right" }, title.replace(/^>/, "")));
+  const head = columns.map((title) =>
+    h("th", { scope: "col", class: title[0] === ">" && "right" }, title.replace(/^>/, "")),
+  );
   return h("table", h("thead", h("tr", head)), h("tbody", rows));
 }

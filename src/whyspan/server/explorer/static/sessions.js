@@ -20,7 +20,8 @@ export function sessionsView(initial) {
   async function refresh() {
     try {
       const { sessions, total } = await get("sessions", parameters);
-      summary.textContent = sessions.length < total ? `${number(sessions.length)} of ${number(total)}, newest first` : "";
+      summary.textContent =
+        sessions.length < total ? `${number(sessions.length)} of ${number(total)}, newest first` : "";
       fill(list, sessions.length ? sessionTable(sessions, describeSession) : none(parameters.q));
     } catch (error) {
       fill(list, problem(error));
@@ -37,7 +38,10 @@ export function sessionsView(initial) {
 
 function none(searched) {
   if (searched) return blank("Nothing matches");
-  return blank("No sessions", h("p.muted", "No span has a session id. Open a trace, and its Sessions tab shows its agents."));
+  return blank(
+    "No sessions",
+    h("p.muted", "No span has a session id. Open a trace, and its Sessions tab shows its agents."),
+  );
 }
 
 function describeSession(session) {
@@ -65,7 +69,11 @@ export function delegationPane({ sessions }) {
 function sessionTable(sessions, describe) {
   const none = () => h("span.muted", "–");
   const ran = ({ requested, ran: model, calls }) =>
-    h(".line", requested && model && requested !== model ? levelBadge("warning", model) : (model ?? "unknown"), h("span.muted", `×${number(calls)}`));
+    h(
+      ".line",
+      requested && model && requested !== model ? levelBadge("warning", model) : (model ?? "unknown"),
+      h("span.muted", `×${number(calls)}`),
+    );
   const row = (session) => {
     const { link, title, notes, state } = describe(session);
     const indent = { paddingLeft: `${Math.max(0, Math.min(session.depth, MAX_INDENTS) - 1) * INDENT}px` };

@@ -16,7 +16,11 @@ export function timelinePane(timeline, parameters, earlier) {
   const total = Math.max(timeline.duration_ms, 0.01);
   const view = earlier?.view ?? { from: 0, length: total };
   const [axis, chart] = [svg("svg.axis", { height: 28 }), svg("svg.chart", { height })];
-  const plot = h(".plot", { tabindex: 0, role: "group", "aria-label": "Timeline. Plus and minus zoom, arrows pan, 0 fits." }, chart);
+  const plot = h(
+    ".plot",
+    { tabindex: 0, role: "group", "aria-label": "Timeline. Plus and minus zoom, arrows pan, 0 fits." },
+    chart,
+  );
   const scale = () => Math.max(1, plot.clientWidth - LEFT - RIGHT) / view.length;
   let [selected, pending] = [null, false];
 
@@ -25,7 +29,10 @@ export function timelinePane(timeline, parameters, earlier) {
     const [width, pixels] = [plot.clientWidth, scale()];
     const x = (ms) => Math.max(-20, Math.min(width + 20, LEFT + (ms - view.from) * pixels));
     const times = ticks(view, width);
-    fill(axis, times.map(({ at, label }) => svg("text", { x: x(at) + 4, y: 18 }, label)));
+    fill(
+      axis,
+      times.map(({ at, label }) => svg("text", { x: x(at) + 4, y: 18 }, label)),
+    );
     fill(
       chart,
       times.map(({ at }) => svg("path.rule", { d: `M${x(at)} 0V${height}` })),
@@ -45,7 +52,14 @@ export function timelinePane(timeline, parameters, earlier) {
   const zoom = (factor, at = 0.5) => move(view.from + view.length * at * (1 - 1 / factor), view.length / factor);
   const pan = (pixels) => move(view.from - pixels / scale(), view.length);
   const fit = () => move(0, total);
-  const keys = { "+": () => zoom(2), "=": () => zoom(2), "-": () => zoom(0.5), 0: fit, ArrowLeft: () => pan(80), ArrowRight: () => pan(-80) };
+  const keys = {
+    "+": () => zoom(2),
+    "=": () => zoom(2),
+    "-": () => zoom(0.5),
+    0: fit,
+    ArrowLeft: () => pan(80),
+    ArrowRight: () => pan(-80),
+  };
 
   function onWheel(event) {
     const at = (event.clientX - plot.getBoundingClientRect().left - LEFT) / scale() / view.length;
@@ -65,9 +79,17 @@ export function timelinePane(timeline, parameters, earlier) {
   plot.addEventListener("wheel", onWheel, { passive: false });
   plot.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || keys[event.key]?.());
   new ResizeObserver(() => move(view.from, view.length)).observe(plot);
-  const zooms = [iconButton("minus", "Zoom out", keys["-"]), iconButton("plus", "Zoom in", keys["+"]), iconButton("fit", "Fit to the window", fit)];
+  const zooms = [
+    iconButton("minus", "Zoom out", keys["-"]),
+    iconButton("plus", "Zoom in", keys["+"]),
+    iconButton("fit", "Fit to the window", fit),
+  ];
   const grid = h(".scroller.timeline", h(".corner"), axis, h(".labels", labels), plot);
-  return { element: h(".pane", grid, h("footer", legend(), h(".controls", plumbingToggle(timeline, parameters), zooms))), select, view };
+  return {
+    element: h(".pane", grid, h("footer", legend(), h(".controls", plumbingToggle(timeline, parameters), zooms))),
+    select,
+    view,
+  };
 }
 
 function arrange(timeline) {
@@ -80,7 +102,15 @@ function arrange(timeline) {
     for (const { label, bars: members } of lane.rows) {
       const [{ id, kind }, alone] = [members[0], members.length === 1];
       const properties = { type: "button", title: label, "data-span": id, onclick: () => amend({ span: id }) };
-      labels.push(h("button.row", properties, kindIcon(kind), h("span.cut", label), !alone && h("span.count", number(members.length))));
+      labels.push(
+        h(
+          "button.row",
+          properties,
+          kindIcon(kind),
+          h("span.cut", label),
+          !alone && h("span.count", number(members.length)),
+        ),
+      );
       for (const bar of members) bars.set(bar.id, { ...bar, y: height + ROW / 2, alone });
       height += ROW;
     }
@@ -94,7 +124,10 @@ function ticks({ from, length }, width) {
   const [unit, name] = step >= 500 ? [1000, "s"] : [1, "ms"];
   const first = Math.ceil(from / step);
   const label = (at) => `${(at / unit).toLocaleString("en", { maximumFractionDigits: 6 })} ${name}`;
-  return Array.from({ length: Math.floor((from + length) / step) - first + 1 }, (_, place) => (first + place) * step).map((at) => ({ at, label: label(at) }));
+  return Array.from(
+    { length: Math.floor((from + length) / step) - first + 1 },
+    (_, place) => (first + place) * step,
+  ).map((at) => ({ at, label: label(at) }));
 }
 
 /** The bars in view. Of the ordinary ones that would share a pixel, one is enough. */
@@ -114,8 +147,18 @@ function barShape(bar, x, width, selected) {
   const waited = bar.queued_ms === null ? 0 : bar.start_ms - bar.queued_ms;
   const outcome = bar.state === "ok" ? "" : stateName(bar.state).toLowerCase();
   const text = [open ? "" : duration(bar.end_ms - bar.start_ms), outcome].filter(Boolean).join(", ");
-  const facts = [bar.name, text, waited > 0 && `queued for ${duration(waited)}`, bar.critical_ms && `${duration(bar.critical_ms)} of the critical path`];
-  const classes = [bar.state, open && "open", bar.critical_ms !== null && "critical", bar.id === selected && "selected"];
+  const facts = [
+    bar.name,
+    text,
+    waited > 0 && `queued for ${duration(waited)}`,
+    bar.critical_ms && `${duration(bar.critical_ms)} of the critical path`,
+  ];
+  const classes = [
+    bar.state,
+    open && "open",
+    bar.critical_ms !== null && "critical",
+    bar.id === selected && "selected",
+  ];
   return svg(
     "g.bar",
     { class: classes.filter(Boolean).join(" "), "data-kind": bar.kind, onclick: () => amend({ span: bar.id }) },
@@ -134,7 +177,10 @@ function linkShape({ cause, effect, evidence, type, from_ms: from, to_ms: to }, 
   return svg(
     "g.arrow",
     svg("title", `${type}, ${evidence}`),
-    svg("path", { class: evidence, d: `M${x1} ${start}C${x1} ${(start + end) / 2} ${x2} ${(start + end) / 2} ${x2} ${end}` }),
+    svg("path", {
+      class: evidence,
+      d: `M${x1} ${start}C${x1} ${(start + end) / 2} ${x2} ${(start + end) / 2} ${x2} ${end}`,
+    }),
     svg("path.head", { d: `M${x2} ${end}l-3 ${-5 * sign}h6z` }),
   );
 }

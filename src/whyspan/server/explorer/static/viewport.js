@@ -20,7 +20,8 @@ export function draggable(element, moved) {
       last = event;
     };
     addEventListener("pointermove", onMove, { signal: stop.signal });
-    for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => stop.abort(), { signal: stop.signal });
+    for (const end of ["pointerup", "pointercancel"])
+      addEventListener(end, () => stop.abort(), { signal: stop.signal });
   });
 }
 
@@ -44,11 +45,14 @@ export function viewport(world, size) {
     move({ scale, x: x - ((x - view.x) * scale) / view.scale, y: y - ((y - view.y) * scale) / view.scale });
   }
 
-  const fitting = (area) => Math.min(1, (element.clientWidth - MARGIN) / area.width, (element.clientHeight - MARGIN) / area.height);
+  const fitting = (area) =>
+    Math.min(1, (element.clientWidth - MARGIN) / area.width, (element.clientHeight - MARGIN) / area.height);
 
   function centre(area, scale) {
     const along = (room, length, middle) =>
-      length * scale <= room ? (room - length * scale) / 2 : Math.min(0, Math.max(room - length * scale, room / 2 - middle * scale));
+      length * scale <= room
+        ? (room - length * scale) / 2
+        : Math.min(0, Math.max(room - length * scale, room / 2 - middle * scale));
     const x = along(element.clientWidth, size.width, area.x + area.width / 2);
     move({ scale, x, y: along(element.clientHeight, size.height, area.y + area.height / 2) });
   }
@@ -65,14 +69,18 @@ export function viewport(world, size) {
   function reveal({ x, y, width, height }) {
     const short = (start, length, room) => Math.max(MARGIN - start, Math.min(0, room - MARGIN - start - length));
     const { scale } = view;
-    pan(short(view.x + x * scale, width * scale, element.clientWidth), short(view.y + y * scale, height * scale, element.clientHeight));
+    pan(
+      short(view.x + x * scale, width * scale, element.clientWidth),
+      short(view.y + y * scale, height * scale, element.clientHeight),
+    );
   }
 
   function onWheel(event) {
     event.preventDefault();
     const unit = event.deltaMode ? 30 : 1;
     const { left, top } = element.getBoundingClientRect();
-    if (event.ctrlKey || event.metaKey) zoom(Math.exp((-event.deltaY * unit) / 300), event.clientX - left, event.clientY - top);
+    if (event.ctrlKey || event.metaKey)
+      zoom(Math.exp((-event.deltaY * unit) / 300), event.clientX - left, event.clientY - top);
     else pan(-event.deltaX * unit, -event.deltaY * unit);
   }
 
