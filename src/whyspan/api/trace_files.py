@@ -36,7 +36,7 @@ class TraceFiles:
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         self.rejected = 0
         # Listed now, so that a mistyped name is refused before anything is stored.
-        self._sources = {path: _list(path) for path in map(os.fspath, paths)}
+        self._sources = {os.fspath(path): _list(os.fspath(path)) for path in paths}
         sizes = [file.size for files in self._sources.values() for file in files]
         self._progress = ReadingProgress(None if None in sizes else sum(filter(None, sizes)))
 
@@ -147,8 +147,8 @@ def _is_store(directory: str) -> bool:
 
 def _weight(span: Span) -> int:
     """Roughly its characters."""
-    return sum(
-        len(value) if isinstance(value, str) else len(repr(value)) if isinstance(value, list | dict) else 8
-        for holder in (span, *span.events)
-        for value in holder.attributes.values()  # type: ignore[attr-defined]
-    )
+    weight = 0
+    for attributes in (span.attributes, *(event.attributes for event in span.events)):
+        for value in attributes.values():
+            weight += len(value if isinstance(value, str) else repr(value))
+    return weight

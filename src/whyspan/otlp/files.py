@@ -59,7 +59,8 @@ class _Reader:
         decoded = self._decode(decompressed(Stream(chunks), self._damage.append))
         for item in decoded:
             if isinstance(item, Span):
-                yield from (*held, item)
+                yield from held
+                yield item
                 yield from decoded
                 yield from self._damage
                 return
@@ -109,7 +110,8 @@ class _Reader:
         else:
             if batch.spans or not self._is_other_signal(message):
                 self._is_traces = True
-                yield from (*batch.spans, *batch.rejected)
+                yield from batch.spans
+                yield from batch.rejected
 
     def _is_other_signal(self, message: bytes) -> bool:
         name = foreign.name_protobuf(message)

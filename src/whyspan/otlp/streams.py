@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import IO, Any, cast
 
 import zstandard
 
@@ -53,13 +53,13 @@ def decompressed(stream: Stream, report: Callable[[str], None]) -> Stream:
     for _ in range(_MAX_LAYERS + 1):
         head = stream.peek(10)
         if head.startswith(b"\x1f\x8b"):
-            name, chunks = "gzip", _chunks_of(gzip.open(stream))  # noqa: SIM115
+            name, chunks = "gzip", _chunks_of(gzip.GzipFile(fileobj=stream, mode="rb"))
         elif head.startswith(ZSTD_MAGIC) or head[1:4] == b"\x2a\x4d\x18":
             name, chunks = "zstd", _unzstd(stream)
         elif head.startswith(b"BZh") and head[4:] == b"1AY&SY":
-            name, chunks = "bzip2", _chunks_of(bz2.open(stream))  # noqa: SIM115
+            name, chunks = "bzip2", _chunks_of(bz2.BZ2File(stream))
         elif head.startswith(b"\xfd7zXZ\0"):
-            name, chunks = "xz", _chunks_of(lzma.open(stream))  # noqa: SIM115
+            name, chunks = "xz", _chunks_of(lzma.LZMAFile(cast(IO[bytes], stream)))
         else:
             return stream
         stream = Stream(_until_damage(chunks, name, report))
