@@ -27,6 +27,17 @@ def as_json_request(body: bytes) -> dict[str, Any]:
     return _message(memoryview(body), TracesData.DESCRIPTOR, 0)
 
 
+def unparsed_spans(body: bytes) -> Iterator[memoryview]:
+    """Each span's bytes, for counting them in no memory. Raises ValueError if the bytes are not protobuf."""
+
+    def members(message: memoryview, wanted: int) -> Iterator[memoryview]:
+        return (raw for number, kind, raw in _fields(message) if (number, kind) == (wanted, _DELIMITED))
+
+    for group in members(memoryview(body), 1):
+        for scoped in members(group, 2):
+            yield from members(scoped, 2)
+
+
 def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
     """The number, and the position after it."""
     number = 0
