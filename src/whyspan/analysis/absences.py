@@ -1,18 +1,18 @@
 """What a slice lacks, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from whyspan.analysis.explanation import Gap, SpanView
 from whyspan.contract import names
-from whyspan.dialects.step import RUN
+from whyspan.dialects.step import MODEL, RUN, TOOL
 from whyspan.graph.trace import Node
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, sql_file
 
 
-def run_states(connection: Connection, views: Mapping[SpanKey, SpanView]) -> dict[str | None, str]:
+def run_states(connection: Connection, nodes: Sequence[Node]) -> dict[str | None, str]:
     """The state of each run whose run span is absent."""
-    run_ids = [view.run_id for view in views.values() if view.missing and view.kind == RUN]
+    run_ids = [node.step.run_id for node in nodes if node.missing and node.step.kind == RUN]
     return (
         dict(connection.execute(sql_file("whyspan.analysis", "run_states"), {"run_ids": run_ids}).fetchall())
         if run_ids
@@ -20,10 +20,29 @@ def run_states(connection: Connection, views: Mapping[SpanKey, SpanView]) -> dic
     )
 
 
+def unrecorded_content(nodes: Sequence[Node]) -> Iterator[str]:
+    """What cannot be known because calls were recorded without their content."""
+    silent: dict[str | None, list[Node]] = {}
+    for node in nodes:
+        step = node.step
+        if (step.kind == TOOL and step.arguments is None and step.result is None) or (
+            step.kind == MODEL and not any(step.conversation)
+        ):
+            silent.setdefault(step.capture_setting, []).append(node)
+    for setting, calls in silent.items():
+        subject = f"'{calls[0].span.name}'" + (f" and {len(calls) - 1:,} more" if len(calls) > 1 else "")
+        remedy = f"Set {setting}." if setting else "Record `whyspan.step.input` and `whyspan.step.output`."
+        yield f"No content was captured for {subject}, so no value can be followed through there. {remedy}"
+    if cut := [node for node in nodes if node.step.kind == MODEL and node.span.dropped_attributes]:
+        yield f"'{cut[0].span.name}' lost attributes to the SDK's limit. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT."
+
+
 def find_gaps(
-    connection: Connection, views: Mapping[SpanKey, SpanView], nodes: Mapping[SpanKey, Node]
+    connection: Connection,
+    views: Mapping[SpanKey, SpanView],
+    nodes: Mapping[SpanKey, Node],
+    states: Mapping[str | None, str],
 ) -> Iterator[Gap]:
-    states = run_states(connection, views)
     pruned = set(connection.table("_tombstones").select("trace_id", "span_id").fetchall())
     present = [nodes[key] for key in views if key in nodes]
     links = [link for node in present for link in node.span.links]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from whyspan.dialects.content import as_text
 from whyspan.graph.tables import EdgeRow
 from whyspan.graph.trace import MISSING, MISSING_NAME, Node
 from whyspan.otlp.span import SpanKey
@@ -170,7 +171,7 @@ class Explanation:
 def preview(value: Any) -> str | None:
     if value is None:
         return None
-    text = " ".join(str(value)[: PREVIEW_CHARACTERS * 4].split())
+    text = " ".join(as_text(value)[: PREVIEW_CHARACTERS * 4].split())
     return text if len(text) <= PREVIEW_CHARACTERS else text[: PREVIEW_CHARACTERS - 1] + "…"
 
 
@@ -191,7 +192,7 @@ def span_view(key: SpanKey, node: Node | None, depth: int = 0) -> SpanView:
         run_id=step.run_id,
         session_id=step.session_id,
         error=preview(step.error),
-        result=preview(step.result),
+        result=preview(step.output),
         start_ns=span.start_ns,
         duration_ms=(span.end_ns - span.start_ns) / 1e6 if span.end_ns else None,
         cost=step.cost,

@@ -1,56 +1,65 @@
-"""Explains one span: its slice, the failures that reached it, and what cannot be known."""
+"""Explains one span: its slice, the value or the error that reached it, and what cannot be known."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
-
-from whyspan.analysis.absences import find_gaps, run_states
-from whyspan.analysis.explanation import Explanation, Hop, RootCause, SpanView, edge_view, span_view
-from whyspan.dialects.step import FAILED, RUN
-from whyspan.graph.slices import Slice, cause_of, effect_of, load_nodes, load_upstream_edges
-from whyspan.graph.tables import DECLARED, END, EdgeRow
+from whyspan.analysis.absences import find_gaps, run_states, unrecorded_content
+from whyspan.analysis.blame.elsewhere import Elsewhere
+from whyspan.analysis.blame.inquiry import Inquiry
+from whyspan.analysis.blame.scene import Scene
+from whyspan.analysis.blame.trail import Suspect, hops
+from whyspan.analysis.blame.verdict import rank, rule_out
+from whyspan.analysis.explanation import WEAK, Explanation, RootCause, SpanView, edge_view, span_view
+from whyspan.analysis.timing import critical_path, totals
+from whyspan.graph.tables import MATCHED
+from whyspan.graph.trace import Node
 from whyspan.otlp.span import SpanKey
-from whyspan.store.database import Connection
+from whyspan.store.database import Connection, sql_file
 
 
 def explain(connection: Connection, target: SpanKey, value: str | None = None) -> Explanation:
-    upstream = Slice(target, load_upstream_edges(connection, [target.trace_id]))
-    nodes = load_nodes(connection, {key.trace_id for key in upstream.depths})
-    views = {key: span_view(key, nodes.get(key), depth) for key, depth in upstream.depths.items()}
+    """With `value`, the question is where that text came from."""
+    scene = Scene(connection, target)
+    elsewhere = Elsewhere(scene)
+    elsewhere.find_earlier_turns()
+    elsewhere.find_strays()
+    states = run_states(connection, scene.upstream())
+    node = scene.nodes.get(target)
+    suspects = _suspects(Inquiry(scene, elsewhere, states), scene, node, value) if node else []
+    causes = rank(scene, elsewhere, suspects)
+    views = {key: span_view(key, scene.nodes.get(key), depth) for key, depth in scene.slice.depths.items()}
+    upstream = scene.upstream()
     return Explanation(
         target=views[target],
-        root_causes=list(_failures_reaching(upstream, views, run_states(connection, views))),
+        root_causes=causes,
         slice=[view for key, view in views.items() if key != target],
-        edges=list(map(edge_view, upstream.edges)),
-        gaps=list(find_gaps(connection, views, nodes)),
-        limitations=["Only parent ids and links were followed. Being upstream does not prove that a span mattered."],
+        edges=list(map(edge_view, scene.slice.edges)),
+        gaps=list(find_gaps(connection, views, scene.nodes, states)),
+        limitations=[*scene.limitations, *unrecorded_content(upstream), *_caveats(causes, views[target], value)],
+        ruled_out=rule_out(scene, causes, suspects),
+        critical_path=critical_path(scene, node) if node else [],
+        totals=totals(upstream),
     )
 
 
-def _failures_reaching(
-    upstream: Slice, views: Mapping[SpanKey, SpanView], states: Mapping[str | None, str]
-) -> Iterator[RootCause]:
-    def failed(view: SpanView) -> bool:
-        return view.outcome == FAILED or (view.missing and view.kind == RUN and states.get(view.run_id) != "running")
-
-    failed_causes: dict[SpanKey, list[EdgeRow]] = defaultdict(list)
-    for edge in upstream.edges:
-        if edge.cause_point == END and edge.type != "retry" and failed(views[cause_of(edge)]):
-            failed_causes[effect_of(edge)].append(edge)
-    onward: dict[SpanKey, EdgeRow | None] = {upstream.target: None}
-    pending = deque([upstream.target] if failed(views[upstream.target]) else [])
-    while pending:
-        view = views[pending.popleft()]
-        if not failed_causes[view.key]:
-            reason = "it began and never finished" if view.missing else f"it failed: {view.error or 'no message'}"
-            path = list(_path(view.key, onward, views))
-            yield RootCause(**view.key._asdict(), name=view.name, reason=reason, evidence=DECLARED, path=path)
-        for edge in failed_causes[view.key]:
-            if onward.setdefault(cause_of(edge), edge) is edge:
-                pending.append(cause_of(edge))
+def _suspects(inquiry: Inquiry, scene: Scene, target: Node, value: str | None) -> list[Suspect]:
+    if value and (suspects := inquiry.about_value(target, value)) is not None:
+        return suspects
+    if not inquiry.has_failed(target):
+        marks = scene.connection.execute(sql_file("whyspan.analysis", "marked"), scene.target._asdict()).fetchall()
+        if marks:
+            return inquiry.about_wrong_outcome(target, marks[0][0])
+    suspects = inquiry.about_outcome(target)
+    for followed in inquiry.followed:
+        hops(scene, followed.visit)
+    return suspects
 
 
-def _path(key: SpanKey, onward: Mapping[SpanKey, EdgeRow | None], views: Mapping[SpanKey, SpanView]) -> Iterator[Hop]:
-    yield Hop(**key._asdict(), name=views[key].name, value=views[key].error)
-    while edge := onward[key]:
-        key = effect_of(edge)
-        yield Hop(**key._asdict(), name=views[key].name, via=edge.type, evidence=edge.evidence, value=views[key].error)
+def _caveats(causes: list[RootCause], target: SpanView, value: str | None) -> list[str]:
+    if not causes:
+        hint = "If its output is wrong, give the wrong part with --value."
+        return [hint] if target.result and not value else []
+    first = causes[0]
+    caveats = {
+        "The trace gives no reason to prefer one of the causes that are marked as tied.": first.tied,
+        "The evidence is weak: the value was changed on its way, or nothing singles it out.": first.confidence == WEAK,
+        "A matched edge rests on a value that reappears, and not on a recorded link.": first.evidence == MATCHED,
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]

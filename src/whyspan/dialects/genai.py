@@ -1,16 +1,56 @@
-"""OpenTelemetry's GenAI convention."""
+"""OpenTelemetry's GenAI convention, old and new, in attributes and in events. Pydantic AI and Strands speak it."""
 
+from functools import partial
+from typing import Any
+
+from whyspan.dialects.content import as_text, decoded, mapping, recorded
+from whyspan.dialects.messages import (
+    ASSISTANT,
+    SYSTEM,
+    TEXT,
+    USER,
+    Conversation,
+    Part,
+    parse_messages,
+    unflatten,
+    unwrapped,
+)
 from whyspan.dialects.step import AGENT, MODEL, TOOL, Step, count, text
+from whyspan.otlp.span import Attributes, Span
 
 _KINDS = {
-    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), MODEL),
-    "execute_tool": TOOL,
-    "invoke_agent": AGENT,
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings", "llm_call"), MODEL),
+    **dict.fromkeys(("execute_tool", "tool_call", "retrieval"), TOOL),
+    **dict.fromkeys(("invoke_agent", "agent_call"), AGENT),
+}
+_MARKERS = frozenset(
+    f"gen_ai.{name}"
+    for name in (
+        *("operation.name", "system", "provider.name", "request.model", "response.model", "tool.name", "agent.name"),
+        *("conversation.id", "usage.input_tokens", "usage.output_tokens", "usage.prompt_tokens"),
+        *("input.messages", "prompt.0.role"),
+    )
+)
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in (SYSTEM, USER, ASSISTANT, "tool")}
+_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_CONTENT = frozenset(
+    (
+        *("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.prompt", "gen_ai.completion", "events"),
+        *("gen_ai.prompt.0.role", "gen_ai.prompt.0.content", "gen_ai.completion.0.role", "gen_ai.completion.0.content"),
+    )
+)
+_SETTINGS = {
+    "whyspan": "capture=True on whyspan.step, and give it the input and the output",
+    "pydantic-ai": "InstrumentationSettings(include_content=True)",
 }
 
 
+def recognises(span: Span) -> bool:
+    return not span.attributes.keys().isdisjoint(_MARKERS)
+
+
 def read(step: Step) -> None:
-    get = step.span.attributes.get
+    span, get = step.span, step.span.attributes.get
     step.requested_model = text(get("gen_ai.request.model"))
     step.model = text(get("gen_ai.response.model")) or step.requested_model
     step.tool = text(get("gen_ai.tool.name"))
@@ -20,7 +60,91 @@ def read(step: Step) -> None:
         step.kind = TOOL if step.tool else MODEL
     step.agent = text(get("gen_ai.agent.name"))
     step.session_id = text(get("gen_ai.conversation.id"))
+    step.capture_setting = _SETTINGS.get(span.scope.name, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true")
+    if step.kind == TOOL:
+        _read_tool(step)
+        return
+    _read_usage(step)
+    if span.events or not span.attributes.keys().isdisjoint(_CONTENT):
+        step.read_messages = conversation
+    if parameters := get("model_request_parameters"):
+        step.spanless_tools = partial(_output_tools, parameters)
+    if step.kind == AGENT:
+        step.result = get("final_result")
+        if step.read_messages:
+            _read_agent(step)
+
+
+def _output_tools(parameters: Any) -> list[str]:
+    """Pydantic AI has a model deliver a structured answer by calling one of these."""
+    tools = mapping(parameters).get("output_tools")
+    return [str(mapping(tool).get("name")) for tool in tools] if isinstance(tools, list) else []
+
+
+def _read_usage(step: Step) -> None:
+    get = step.span.attributes.get
+    step.provider = text(get("gen_ai.provider.name") or get("gen_ai.system"))
     step.input_tokens = count(get("gen_ai.usage.input_tokens", get("gen_ai.usage.prompt_tokens")))
     step.output_tokens = count(get("gen_ai.usage.output_tokens", get("gen_ai.usage.completion_tokens")))
-    step.arguments = get("gen_ai.tool.call.arguments")
-    step.result = get("gen_ai.tool.call.result")
+    if cached := get("gen_ai.usage.cache_read.input_tokens") or get("gen_ai.usage.cache_read_input_tokens"):
+        step.cache_read_tokens = count(cached)
+    if cached := get("gen_ai.usage.cache_creation.input_tokens") or get("gen_ai.usage.cache_creation_input_tokens"):
+        step.cache_write_tokens = count(cached)
+    if (cost := get("operation.cost", get("gen_ai.usage.cost", get("gen_ai.cost.total_cost")))) is not None:
+        step.report_cost(cost)
+
+
+def _read_tool(step: Step) -> None:
+    get = step.span.attributes.get
+    step.call_id = text(recorded(get("gen_ai.tool.call.id") or get("gen_ai.tool.call_id")))
+    step.arguments = get("gen_ai.tool.call.arguments", get("tool_arguments"))
+    result = get("gen_ai.tool.call.result", get("tool_response"))
+    for event in step.span.events:
+        if event.name == "gen_ai.tool.message" and step.arguments is None:
+            step.arguments = event.attributes.get("content")
+        elif event.name == "gen_ai.choice" and result is None:
+            result = event.attributes.get("message")
+    step.result = unwrapped(result) if isinstance(result, list) or str(result)[:2] == "[{" else result
+    if get("gen_ai.tool.status") == "error":
+        step.fail(step.error or as_text(step.result))
+
+
+def _read_agent(step: Step) -> None:
+    prompt, reply = step.conversation
+    step.arguments = next((part.content for part in reversed(prompt) if part[:2] == (USER, TEXT)), None)
+    if step.result is None:
+        step.result = "\n".join(part.content for part in reply if part.type == TEXT) or None
+
+
+def conversation(span: Span) -> Conversation:
+    held = span.attributes
+    events = [(event.name, event.attributes) for event in span.events]
+    if isinstance(inline := decoded(held.get("events")), list):  # Events that were folded into an attribute.
+        events += [(str(event.get("event.name")), event) for event in inline if isinstance(event, dict)]
+    prompt: list[Part] = []
+    reply: list[Part] = []
+    for name, attributes in events:
+        if role := _MESSAGE_EVENTS.get(name):
+            prompt += _event_parts(attributes, role)
+        elif name == "gen_ai.choice":
+            reply += _event_parts(attributes, ASSISTANT)
+        elif name in (_DETAILS_EVENT, "gen_ai.content.prompt", "gen_ai.content.completion"):
+            held = {**attributes, **held}
+    given = held.get("gen_ai.input.messages") or held.get("gen_ai.prompt")
+    answered = held.get("gen_ai.output.messages") or held.get("gen_ai.completion")
+    prompt = parse_messages(given) if given else prompt or parse_messages(unflatten(held, "gen_ai.prompt"))
+    if answered or not reply:
+        reply = parse_messages(answered or unflatten(held, "gen_ai.completion"), ASSISTANT)
+    return Conversation(parse_messages(held.get("gen_ai.system_instructions"), SYSTEM) + prompt, reply)
+
+
+def _event_parts(attributes: Attributes, role: str) -> list[Part]:
+    body = mapping(attributes.get("gen_ai.event.content") or attributes.get("body")) or attributes
+    message: dict[str, Any] = {**body, "role": role}
+    for key in ("content", "message"):
+        # A body may be blocks written as JSON, or text that merely looks like JSON.
+        if isinstance(body.get(key), str) and parse_messages(body[key]):
+            message[key] = decoded(body[key])
+    if role == "tool" and "id" in body:
+        message["tool_call_id"] = body["id"]
+    return parse_messages(message, role)

@@ -1,38 +1,104 @@
 """Reads a span as a step."""
 
-from urllib.parse import urlsplit
+import logging
+from dataclasses import replace
+from functools import cache, partial
+from importlib.metadata import entry_points
+from typing import get_type_hints
 
-from whyspan.dialects import convention, genai
-from whyspan.dialects.step import FAILED, Step, text
-from whyspan.otlp.span import STATUS_ERROR, Span
+from whyspan.dialects import (
+    adk,
+    agentweave,
+    claude_code,
+    convention,
+    genai,
+    messaging,
+    openclaw,
+    opencode,
+    openinference,
+    openllmetry,
+    vercel,
+)
+from whyspan.dialects.content import as_text, recorded
+from whyspan.dialects.messages import ASSISTANT, TEXT, USER, Conversation, Part, parse_messages
+from whyspan.dialects.outcomes import read_returned_error, read_status
+from whyspan.dialects.step import MODEL, Dialect, Step
+from whyspan.otlp.span import Span
+
+ENTRY_POINT_GROUP = "whyspan.dialects"
+# Each refines what those before it have read.
+_BUILT_IN: tuple[Dialect, ...] = (
+    *(genai, openinference, openllmetry, vercel, adk, messaging),
+    *(claude_code, agentweave, opencode, openclaw),
+)
+_log = logging.getLogger("whyspan")
 
 
 def read_step(span: Span) -> Step:
-    step = Step(span, host=_host(span))
-    if span.status == STATUS_ERROR:
-        step.outcome, step.error = FAILED, span.status_message or _exception(span)
-    genai.read(step)
+    step = Step(span)
+    get = span.attributes.get
+    if address := get("server.address") or get("url.full") or get("http.url"):
+        step.read_address(address)
+    if span.status or span.events:
+        read_status(step)
+    for dialect in _BUILT_IN:
+        if dialect.recognises(span):
+            dialect.read(step)
+    for name, dialect in _installed():
+        step = _read_guarded(name, dialect, step)
     convention.read(step)
+    if step.arguments is not None or step.result is not None:
+        step.arguments, step.result = recorded(step.arguments), recorded(step.result)
+        read_returned_error(step)
+        if step.kind == MODEL and step.read_messages is None:
+            step.read_messages = partial(_plain_conversation, step.arguments, step.result)
     return step
 
 
-def _exception(span: Span) -> str | None:
-    for event in reversed(span.events):
-        if event.name == "exception":
-            return ": ".join(
-                filter(None, (text(event.attributes.get(f"exception.{part}")) for part in ("type", "message")))
-            )
-    return text(span.attributes.get("error.type"))
+def _plain_conversation(given: object, returned: object, _: Span) -> Conversation:
+    """A model step's input and output, which may be messages or any other value."""
+    prompt, reply = (
+        parse_messages(value, role) if '"role"' in spelt else [Part(role, TEXT, spelt)] if spelt else []
+        for value, spelt, role in ((given, as_text(given), USER), (returned, as_text(returned), ASSISTANT))
+    )
+    return Conversation(prompt, reply)
 
 
-def _host(span: Span) -> str | None:
-    get = span.attributes.get
-    address = text(get("server.address") or get("url.full") or get("http.url"))
-    if not address:
-        return None
+@cache
+def _installed() -> list[tuple[str, Dialect]]:
+    dialects = []
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        try:
+            dialects.append((entry.name, entry.load()))
+        except Exception as error:  # Another package's fault must not make the store unreadable.
+            _warn(entry.name, f"cannot be loaded: {error}")
+    return dialects
+
+
+def _read_guarded(name: str, dialect: Dialect, step: Step) -> Step:
+    """The step as the dialect reads it or, if the dialect breaks, as it was."""
     try:
-        parts = urlsplit(address if "//" in address else f"//{address}")
-        port = parts.port or get("server.port")
-    except ValueError:
-        return address.lower()
-    return f"{parts.hostname}:{port}" if port else parts.hostname
+        if not dialect.recognises(step.span):
+            return step
+        trial = replace(step)
+        dialect.read(trial)
+        for field, allowed in _scalar_fields().items():
+            if not isinstance(getattr(trial, field), allowed):
+                raise TypeError(f"Step.{field} must be {allowed}")
+        if trial.read_messages is not step.read_messages:
+            _ = trial.conversation  # Now, while a fault in it is still caught.
+    except Exception as error:
+        _warn(name, f"was skipped for a span: {type(error).__name__}: {error}")
+        return step
+    return trial
+
+
+@cache
+def _scalar_fields() -> dict[str, type]:
+    scalars = (str, bool, str | None, int | None, float | None)
+    return {field: hint for field, hint in get_type_hints(Step).items() if hint in scalars}
+
+
+@cache
+def _warn(name: str, problem: str) -> None:
+    _log.warning("whyspan: the dialect %r %s", name, problem)

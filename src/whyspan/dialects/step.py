@@ -1,8 +1,13 @@
 """A span in one vocabulary, whatever instrumentation made it."""
 
+import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
+from urllib.parse import urlsplit
 
+from whyspan.dialects.content import as_text
+from whyspan.dialects.messages import CALL, TEXT, Conversation
 from whyspan.otlp.span import Span
 
 # A step's kind.
@@ -10,7 +15,12 @@ MODEL, TOOL, AGENT, OTHER = "model", "tool", "agent", "other"
 RUN, QUEUED, MARKER, BOOKKEEPING = "run", "queued", "marker", "bookkeeping"
 
 # A step's outcome.
-OK, FAILED, CANCELLED = "ok", "failed", "cancelled"
+OK, FAILED, CANCELLED, SUSPENDED = "ok", "failed", "cancelled", "suspended"
+
+# Where a step's cost comes from.
+REPORTED, ESTIMATED = "reported", "estimated"
+
+_SILENCE = Conversation([], [])
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +50,85 @@ class Step:
     """`reported` by the span, or `estimated` from a price list."""
     parent_never_exported: bool = False
     """The dialect knows that this span's parent is not exported, so its absence is only a warning."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_counted_apart: bool = False
+    """`input_tokens` leaves out the cached ones."""
+    read_messages: Callable[[Span], Conversation] | None = None
+    """Called at most once, and only when the messages are needed."""
+    capture_setting: str | None = None
+    """What makes this instrumentation record content."""
+    message_id: str | None = None
+    """Of a message that is published or consumed."""
+    publishes: bool = False
+    spanless_tools: Callable[[], Collection[str]] = tuple
+    """For a model call, the tools that it may ask for and that never get a span."""
+    graph_step: int | None = None
+    """For a node of a graph, the round in which it ran."""
+    follows: tuple[str, ...] = ()
+    """The names of the graph nodes that it waited for."""
+    resumes: bool = False
+    """It continues what was suspended in its session."""
+    will_retry: bool = False
+    """It failed, and its framework has scheduled another attempt."""
+    max_steps: int | None = None
+    hit_step_limit: bool = False
+    reports_for_parent: bool = False
+    """It is a stage of its parent, which records no outcome of its own."""
+    _conversation: Conversation | None = None
+
+    @property
+    def conversation(self) -> Conversation:
+        if self._conversation is None:
+            if self.read_messages is None:
+                return _SILENCE
+            self._conversation = self.read_messages(self.span)
+        return self._conversation
+
+    @property
+    def output(self) -> Any:
+        """The result or, for a model call, its reply with the calls that it asked for."""
+        if self.result is not None or self.kind != MODEL:
+            return self.result
+        lines = [
+            part.content if part.type == TEXT else f"{part.tool}({as_text(part.content)})"
+            for part in self.conversation.reply
+            if part.type in (TEXT, CALL)
+        ]
+        return "\n".join(lines) or None
+
+    def fail(self, error: str | None) -> None:
+        self.outcome, self.error = FAILED, error or self.error
+
+    def read_address(self, address: object) -> None:
+        """Set `host` from a host name or a URL."""
+        if not isinstance(address, str) or not address:
+            return
+        try:
+            parts = urlsplit(address if "//" in address else f"//{address}")
+            port = parts.port or self.span.attributes.get("server.port")
+            self.host = f"{parts.hostname}:{port}" if port else parts.hostname
+        except ValueError:
+            self.host = address.lower()
+
+    def report_cost(self, value: object) -> None:
+        if isinstance(value, str):
+            try:
+                value = float(value)
+            except ValueError:
+                return
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
+            self.cost, self.cost_source = float(value), REPORTED
+
+
+class Dialect(Protocol):
+    """A family of instrumentation. A module with these two functions will do."""
+
+    def recognises(self, span: Span) -> bool:
+        """Asked of every span, so it must be quick."""
+
+    def read(self, step: Step) -> None:
+        """Fill in what `step.span` says, and leave the other fields alone."""
 
 
 def text(value: object) -> str | None:

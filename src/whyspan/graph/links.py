@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from whyspan.contract import names
+from whyspan.dialects.convention import is_pending
 from whyspan.dialects.step import QUEUED, text
 from whyspan.graph.tables import DECLARED, END, START, EdgeRow
 from whyspan.graph.trace import Node, Trace
@@ -39,7 +40,7 @@ def declared_edges(trace: Trace) -> list[EdgeRow]:
     """Also sets each child's `parent_point`, by the inputs that had reached its parent when it began."""
     held: dict[Node, list[Link]] = {}
     for node in trace.order:
-        if node.span.links:
+        if node.span.links and not is_pending(node.span):
             owner = node.parent if node.parent and node.span.attributes.get(names.LINK_OVERFLOW) else node
             held.setdefault(owner, []).extend(filter(points_somewhere, node.span.links))
     edges = [edge for effect, links in held.items() for edge in _edges_into(effect, links, trace)]
@@ -86,7 +87,7 @@ def _arrival(effect: Node, link: Link, ended: Node | None) -> float:
     """Nanoseconds after the effect's start. No child that began before the cause ended can have used its result."""
     offset = link.attributes.get(names.LINK_OFFSET)
     moment = round(min(offset, 1e9) * 1e9) if isinstance(offset, int | float) and offset > 0 else 0
-    if ended and ended.span.resource is effect.span.resource:
+    if ended and ended.span.resource is effect.span.resource and not link.flags & FLAG_REMOTE:
         moment = max(moment, ended.span.end_ns - effect.span.start_ns)
     if ended and effect.contains(ended):
         branch = effect.children[bisect_right(effect.children, ended.first, key=lambda child: child.first) - 1]

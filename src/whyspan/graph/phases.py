@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from whyspan.contract import names
 from whyspan.contract.lifecycle import attribute_problems, identifier, is_timeout
-from whyspan.dialects.step import MARKER, QUEUED, text
+from whyspan.dialects.step import BOOKKEEPING, MARKER, QUEUED, text
 from whyspan.graph.links import link_type, points_somewhere
 from whyspan.graph.tables import MAX_NS, NoteRow, PhaseRow
 from whyspan.graph.trace import Node, Trace
@@ -49,7 +49,7 @@ def attribute_notes(trace: Trace) -> Iterator[NoteRow]:
     seen: set[tuple[str | None, str]] = set()
     for node in trace.order:
         attributes = node.span.attributes
-        if names.RUN_PHASE in attributes:
+        if names.RUN_PHASE in attributes and node.step.kind != BOOKKEEPING:
             for problem in attribute_problems(attributes):
                 if (node.step.run_id, problem) not in seen:
                     seen.add((node.step.run_id, problem))

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from whyspan.graph.behaviour import Behaviour
 from whyspan.graph.cycles import Arc, find_cycles, link_arc
+from whyspan.graph.facts import fact_rows
 from whyspan.graph.gaps import gap_rows
+from whyspan.graph.keys import hint_rows, key_rows
 from whyspan.graph.links import declared_edges
 from whyspan.graph.phases import attribute_notes, phase_row
+from whyspan.graph.recovery import mark_recovered
 from whyspan.graph.state import access_rows
 from whyspan.graph.tables import MAX_NS, EdgeRow, NodeRow, NoteRow, Rows
 from whyspan.graph.trace import Node, Trace
@@ -18,13 +22,25 @@ def add_trace(spans: Sequence[Span], rows: Rows) -> None:
     trace = Trace(spans)
     edges = declared_edges(trace)
     links = [edge for edge in edges if edge.cause_trace_id == trace.id]
+    behaviour = Behaviour(trace)
+    mark_recovered(trace)
+    declared = {(edge.cause_span_id, edge.span_id) for edge in links}
     rows["links"] += links
+    rows["links"] += (edge for edge in behaviour.edges() if (edge.cause_span_id, edge.span_id) not in declared)
+    rows["keys"] += key_rows(trace, behaviour.flow)
+    rows["hints"] += hint_rows(trace, behaviour.flow, links)
+    rows["facts"] += fact_rows(trace)
     rows["crossings"] += [edge for edge in edges if edge.cause_trace_id != trace.id]
     rows["gaps"] += gap_rows(trace, links)
     rows["nodes"] += map(_node_row, trace.nodes.values())
     rows["accesses"] += access_rows(trace)
     rows["phases"] += map(phase_row, trace.phases)
-    rows["notes"] += [*attribute_notes(trace), *_truncation_notes(trace), *_cycle_notes(trace, links)]
+    rows["notes"] += [
+        *attribute_notes(trace),
+        *_truncation_notes(trace),
+        *_cycle_notes(trace, links),
+        *behaviour.notes(),
+    ]
 
 
 def _node_row(node: Node) -> NodeRow:
@@ -55,6 +71,9 @@ def _node_row(node: Node) -> NodeRow:
         step.input_tokens,
         step.output_tokens,
         step.cost,
+        step.cost_source,
+        step.routing_reason,
+        node.recovery is not None,
     )
 
 

@@ -26,12 +26,15 @@ def load_upstream_edges(connection: Connection, trace_ids: Sequence[str]) -> lis
     return [EdgeRow(*row) for row in connection.execute(sql_file("whyspan.graph", "reachable")).fetchall()]
 
 
-def load_nodes(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKey, Node]:
-    """These traces' spans with their content, and their placeholders."""
+def load_traces(connection: Connection, trace_ids: Iterable[str]) -> list[Trace]:
     create_list(connection, "wanted", "trace_id", sorted(trace_ids))
     spans = from_table(connection.sql(sql_file("whyspan.graph", "wanted_spans")).to_arrow_table())
-    traces = (Trace(list(members)) for _, members in groupby(spans, key=lambda span: span.trace_id))
-    return {node.span.key: node for trace in traces for node in trace.order}
+    return [Trace(list(members)) for _, members in groupby(spans, key=lambda span: span.trace_id)]
+
+
+def load_nodes(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKey, Node]:
+    """These traces' spans with their content, and their placeholders."""
+    return {node.span.key: node for trace in load_traces(connection, trace_ids) for node in trace.order}
 
 
 class Slice:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 import pyarrow as pa
 
+from whyspan.graph.facts import FactRow
 from whyspan.graph.state import AccessRow
 
 # A span is a line of points: its start, one point for each moment at which an input reached it, and its end.
@@ -44,6 +45,10 @@ class NodeRow(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+    cost_source: str | None
+    routing_reason: str | None
+    recovered: bool
+    """It failed, and its run got over that."""
 
 
 class EdgeRow(NamedTuple):
@@ -124,6 +129,30 @@ class NoteRow(NamedTuple):
     """It rests on an absence, so it waits for the grace period."""
 
 
+class KeyRow(NamedTuple):
+    """One end of an edge that may cross traces."""
+
+    trace_id: str
+    span_id: str
+    type: str
+    wanted: bool
+    """It is the effect's end."""
+    key: int
+    time_ns: int
+
+
+class HintRow(NamedTuple):
+    """The hash of something that a span was given or made. It leads a search, and is no edge."""
+
+    trace_id: str
+    span_id: str
+    kind: str
+    key: int
+    start_ns: int
+    end_ns: int
+    detail: str | None
+
+
 class ResentRow(NamedTuple):
     """A segment's row that repeats a span, and that readers skip."""
 
@@ -142,6 +171,9 @@ TABLES: dict[str, type[Any]] = {
     "gaps": GapRow,
     "notes": NoteRow,
     "accesses": AccessRow,
+    "facts": FactRow,
+    "keys": KeyRow,
+    "hints": HintRow,
     "resent": ResentRow,
 }
 Rows = dict[str, list[Any]]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from whyspan.contract import names
+from whyspan.dialects.prices import estimate_cost
 from whyspan.dialects.reader import read_step
-from whyspan.dialects.step import BOOKKEEPING, FAILED, MARKER, QUEUED, RUN, Step
+from whyspan.dialects.step import AGENT, BOOKKEEPING, FAILED, MARKER, QUEUED, RUN, TOOL, Step
 from whyspan.graph.tables import MAX_NS, NoteRow
+from whyspan.graph.twins import merge_twins
 from whyspan.otlp.span import CLIENT, CONSUMER, FLAG_KNOWS_REMOTE, FLAG_REMOTE, PRODUCER, SERVER, Span
 
 MISSING = "missing"
@@ -28,10 +30,26 @@ class Node:
     """The place of its last descendant."""
     parent_point: int = 0
     cut_off: bool = False
+    scope: "Node | None" = None
+    """The nearest agent, run or tool above it, else its root."""
+    recovery: str | None = None
+    """How its run got over its failure, if it did."""
+
+    @property
+    def label(self) -> str:
+        step = self.step
+        return (step.agent if step.kind == AGENT else step.tool) or self.span.name
+
+    def ended_before(self, other: "Node") -> bool:
+        """Whether time allows that `other` began with its result."""
+        span, start = self.span, other.span.start_ns
+        if span.end_ns > start + (0 if start % 1_000_000 else CLOCK_TOLERANCE_NS) or not span.end_ns:
+            return False
+        return (span.start_ns, self.first) < (start, other.first) and not self.contains(other)
 
     def contains(self, other: "Node") -> bool:
         """Whether it is an ancestor of `other`."""
-        return self.first < other.first <= self.last
+        return self.first < other.first <= self.last and self.span.trace_id == other.span.trace_id
 
     @property
     def has_remote_parent(self) -> bool:
@@ -74,8 +92,11 @@ class Trace:
             self._complete_runs()
         self.order = self._walk()
         """Parents before their children, and siblings by start."""
+        self.twins = merge_twins(self.order)
+        self.has_failure = any(node.step.outcome == FAILED for node in self.order)
         self._inherit()
         self._count_usage_once()
+        self._estimate_costs()
 
     def add_placeholder(self, span_id: str, witness: Node) -> Node:
         seen = witness.span
@@ -123,6 +144,7 @@ class Trace:
         for node in self.order:
             if parent := node.parent:
                 step, above = node.step, parent.step
+                node.scope = parent if above.kind in (AGENT, RUN, TOOL) else parent.scope or parent
                 node.cut_off = parent.cut_off or (parent.missing and not node.has_remote_parent)
                 if step.kind not in (QUEUED, MARKER, RUN) and above.kind != QUEUED:
                     step.run_id = above.run_id or step.run_id
@@ -139,11 +161,20 @@ class Trace:
             if node in tokens_below:
                 step.input_tokens = step.output_tokens = None
             if node in cost_below:
-                step.cost = None
+                step.cost = step.cost_source = None
             if node in tokens_below or step.input_tokens is not None or step.output_tokens is not None:
                 tokens_below.add(node.parent)
             if node in cost_below or step.cost is not None:
                 cost_below.add(node.parent)
+
+    def _estimate_costs(self) -> None:
+        """Only where no span at or above a call reports what it cost."""
+        reported: set[Node | None] = set()
+        for node in self.order:
+            if node.step.cost is not None or node.parent in reported:
+                reported.add(node)
+            elif node.step.model:
+                estimate_cost(node.step)
 
 
 def _attach(child: Node, parent: Node) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from whyspan.graph.indexer import refresh_index
 from whyspan.graph.manifest import Manifest
 from whyspan.graph.parts import LOOKUPS, attach_index_table
+from whyspan.graph.step_content import register_step_content
 from whyspan.graph.tables import END, START, TABLES, to_arrow
 from whyspan.store.compaction import compact, tiny_segments
 from whyspan.store.database import (
@@ -48,6 +49,7 @@ def open_graph(store: Store) -> Snapshot:
     _attach_segments(connection, segments, has_resent=bool(manifest.paths("resent")))
     create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
     create_list(connection, "_damaged", "file", store.damaged)
+    register_step_content(connection)
     for name in _VIEW_FILES:
         create_views(connection, sql_file("whyspan.graph", name))
     create_slice_macros(connection)

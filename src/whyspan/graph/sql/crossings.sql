@@ -24,8 +24,26 @@ WHERE child.rootless
 GROUP BY child.trace_id, child.span_id
 HAVING count(*) = 1;
 
+-- A key that one trace wants joins the latest offer of it: a message's id, or a reply or a call within a session.
+CREATE VIEW _key_edges AS
+SELECT
+    want.trace_id,
+    want.span_id,
+    offer.trace_id AS cause_trace_id,
+    offer.span_id AS cause_span_id,
+    want.type,
+    'derived' AS evidence,
+    2147483647 AS cause_point,
+    0 AS effect_point,
+    NULL::VARCHAR AS detail
+FROM (FROM _keys WHERE wanted) AS want
+ASOF JOIN (FROM _keys WHERE NOT wanted) AS offer
+    ON want.key = offer.key AND want.type = offer.type AND want.time_ns >= offer.time_ns
+WHERE want.trace_id <> offer.trace_id OR want.span_id <> offer.span_id;
+
 -- Every edge that one trace alone cannot settle. A slice follows these to find its traces.
 CREATE VIEW _bridges AS
 SELECT trace_id, span_id, cause_trace_id, cause_span_id, type, evidence, cause_point, effect_point, detail FROM _crossings
 UNION ALL FROM _delegations
+UNION ALL FROM _key_edges
 UNION ALL FROM _state_edges;

@@ -1,3 +1,5 @@
+CREATE MACRO _content(what, stored) AS nullif(_step_content(what, stored[1], stored[2], stored[3], stored[4], stored[5]), '');
+
 CREATE VIEW steps AS
 SELECT
     trace_id,
@@ -12,14 +14,26 @@ SELECT
     tool,
     model,
     requested_model,
+    routing_reason,
     host,
     input_tokens,
     output_tokens,
     cost,
+    cost_source,
     outcome,
     error,
+    recovered,
     _time(start_ns) AS start_time,
     _time(end_ns) AS end_time,
-    (end_ns - start_ns) / 1e6 AS duration_ms
+    (end_ns - start_ns) / 1e6 AS duration_ms,
+    _content('arguments', stored) AS arguments,
+    _content('result', stored) AS result,
+    _content('messages', stored)::JSON AS messages
 FROM _nodes
+-- DuckDB drops this join from a query that selects no content.
+LEFT JOIN (
+    SELECT trace_id, span_id, any_value([name, kind::VARCHAR, attributes, events, scope]) AS stored
+    FROM _segments
+    GROUP BY trace_id, span_id
+) USING (trace_id, span_id)
 WHERE NOT missing;

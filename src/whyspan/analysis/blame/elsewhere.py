@@ -1,0 +1,205 @@
+"""Searches the traces that no edge leads to. Every search goes by the index, and reads few traces."""
+
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+
+from whyspan.analysis.blame.scene import Scene
+from whyspan.analysis.blame.values import COMMON, DISTINCTIVE, Needle, needles_in
+from whyspan.dialects.content import fields, words
+from whyspan.dialects.messages import ASSISTANT, CALL, TEXT, USER
+from whyspan.dialects.step import MODEL, OK, TOOL
+from whyspan.graph import keys
+from whyspan.graph.slices import load_traces
+from whyspan.graph.tables import MAX_NS
+from whyspan.graph.trace import Node, Trace
+from whyspan.store.database import create_list, sql_file
+
+SEARCH_DAYS = 30
+SEARCH_TRACES = 8
+LOST_CONTEXT = "lost_context"
+_SEARCH_NS = SEARCH_DAYS * 86_400 * 10**9
+_MAX_SEARCHES = 6
+_MAX_WORDS = 300
+_SHARED_WORDS = 4
+
+
+class Elsewhere:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._read: dict[str, Trace] = {}
+        self._searches = 0
+
+    def find_earlier_turns(self) -> None:
+        """A prompt holds replies that no span in sight made: the conversation began in traces of another session id."""
+        scene = self._scene
+        models = [node for node in scene.upstream() if node.step.kind == MODEL]
+        wanted: dict[int, None] = {}
+        for model in models[:1] + models[-1:]:
+            parts = scene.prompt(model)
+            for place, (part, makers) in reversed(list(enumerate(parts))):
+                if part.role == ASSISTANT and not makers and len(wanted) < SEARCH_TRACES:
+                    if part.type == TEXT:
+                        wanted[keys.exchange_key([earlier for earlier, _ in parts[:place]], part.content)] = None
+                    elif part.type == CALL and len(part.call_id or "") >= keys.UNIQUE_ID_CHARACTERS:
+                        wanted[keys.key_of(part.call_id)] = None
+        if wanted:
+            until = min(model.span.start_ns for model in models)
+            found = self._hinted(
+                wanted, (keys.SAID, keys.ASKED, keys.RAN), until - _SEARCH_NS, models[0].span.end_ns, 1
+            )
+            sessions = {model.step.session_id for model in models}
+            # Short exchanges recur, so one from a session known to be another is not this conversation's.
+            scene.adopt([trace for trace in found if _may_continue(trace, sessions)], continued=True)
+
+    def find_strays(self) -> None:
+        """Runs that began a trace of their own within a tool call of the slice."""
+        tools = [node for node in self._scene.upstream() if node.step.kind == TOOL and not node.children]
+        wanted = {tool: _tail_keys(tool) for tool in tools[:_MAX_WORDS]}
+        if not any(wanted.values()):
+            return
+        since, until = min(tool.span.start_ns for tool in tools), max(tool.span.end_ns for tool in tools)
+        for trace in self._hinted({key for each in wanted.values() for key in each}, (keys.ALONE,), since, until, 4):
+            root = trace.order[0]
+            opening = keys.opening_keys(root, [node for node in trace.order if node.step.kind == MODEL])
+            if tool := next((tool for tool in tools if wanted.get(tool, set()) & opening and _spans(tool, root)), None):
+                self._adopt_stray(tool, trace)
+
+    def stray_with(self, tool: Node, needle: Needle) -> Node | None:
+        """A run within the tool call that ended on this value, and that shares some wording with the call."""
+        if needle.strength != DISTINCTIVE or tool.children or tool in self._scene.strays or not self._may_search():
+            return None
+        bounds = {"since": tool.span.start_ns, "until": min(tool.span.end_ns, MAX_NS), "count": SEARCH_TRACES}
+        for trace in self._traces("traces_within", bounds):
+            root, models = trace.order[0], [node for node in trace.order if node.step.kind == MODEL]
+            if models and not root.missing and not root.span.links and _spans(tool, root):
+                asked = [part.content for part in models[0].step.conversation.prompt if part.role == USER]
+                answer = self._scene.output(models[-1])
+                is_related = _share_words(asked, tool.step.arguments) or _share_words(answer.text, tool.step.result)
+                if is_related and needle.is_in(answer):
+                    self._adopt_stray(tool, trace)
+                    return root
+        return None
+
+    def writer_of(self, reader: Node, needle: Needle) -> Node | None:
+        """The latest call that put this value into a store, from which `reader` took it."""
+        scene = self._scene
+        if needle.strength == COMMON:
+            return None
+        writers = list(self._writers(reader, needle, scene.traces.values()))
+        if not writers and self._may_search():
+            until = reader.span.start_ns
+            found = self._hinted(_word_keys(reader, needle), (keys.GIVEN,), until - _SEARCH_NS, until, SEARCH_TRACES)
+            writers = list(self._writers(reader, needle, found))
+        if writer := max(writers, key=lambda node: node.span.end_ns, default=None):
+            scene.adopt([self._read.get(writer.span.trace_id) or scene.traces[writer.span.trace_id]])
+            scene.limitations[
+                f"The write behind '{reader.label}' was matched by its value, among the {SEARCH_TRACES} likeliest "
+                f"traces of the last {SEARCH_DAYS} days. An untraced writer would not show."
+            ] = None
+            return scene.nodes[writer.span.key]
+        return None
+
+    def other_calls(self, tool: Node) -> list[Node]:
+        """The same tool's other successful calls: those in sight or, if they are too few, those of recent traces."""
+
+        def among(traces: Iterable[Trace]) -> list[Node]:
+            calls = (node for trace in traces for node in trace.order if node.step.kind == tool.step.kind)
+            return [n for n in calls if n.label == tool.label and n.step.outcome == OK and n is not tool]
+
+        others = among(self._scene.traces.values())
+        if len(others) < 2 and tool.step.tool and self._may_search():
+            until = min(tool.span.start_ns, MAX_NS)
+            bounds = {"since": until - _SEARCH_NS, "until": until, "count": SEARCH_TRACES}
+            others += among(
+                self._traces("tool_traces", {"tool": tool.step.tool, "service": tool.span.resource.service, **bounds})
+            )
+        return others
+
+    def _writers(self, reader: Node, needle: Needle, traces: Iterable[Trace]) -> Iterator[Node]:
+        for trace in traces:
+            for node in trace.order:
+                step = node.step
+                if step.kind != TOOL or step.outcome != OK or not node.ended_before(reader):
+                    continue
+                if (
+                    step.tool == reader.step.tool
+                    and needle.is_in(self._scene.output(node))
+                    and not needle.is_in(self._scene.input(node))
+                ):
+                    break  # That run had the value from the same source, so what it did next is a use and no write.
+                if needle.is_in(self._scene.input(node)) and self._stores(node, reader, needle):
+                    yield node
+
+    def _stores(self, writer: Node, reader: Node, needle: Needle) -> bool:
+        """The two calls name one key and what was written came back whole, or what came back is too long for chance."""
+        returned = self._scene.output(reader)
+        given = [piece for _, piece in needles_in(writer.step.arguments)]
+        stored = [piece for piece in given if needle.is_in(self._scene.content(piece.text)) and piece.is_in(returned)]
+        asked = {piece.phrase for _, piece in needles_in(reader.step.arguments)}
+        if not stored:
+            return False
+        if any(piece.phrase in asked for piece in given if piece not in stored):
+            return True
+        is_all = not asked and any(piece.phrase == returned.phrase for piece in stored)
+        return needle.strength == DISTINCTIVE and (
+            is_all or any(len(each.phrase.split()) >= 5 and each.is_prose for each in stored)
+        )
+
+    def _adopt_stray(self, tool: Node, trace: Trace) -> None:
+        self._scene.adopt([trace])
+        root = self._scene.traces[trace.id].order[0]
+        self._scene.strays.setdefault(tool, []).append(root)
+        self._scene.add_match(root, tool, LOST_CONTEXT, None)
+
+    def _may_search(self) -> bool:
+        self._searches += 1
+        if self._searches > _MAX_SEARCHES:
+            self._scene.limitations["Other traces were searched for only the first few values."] = None
+        return self._searches <= _MAX_SEARCHES
+
+    def _hinted(self, wanted: Iterable[int], kinds: tuple[str, ...], since: int, until: int, each: int) -> list[Trace]:
+        create_list(self._scene.connection, "wanted_keys", "key", list(map(str, wanted)))
+        return self._traces("hinted", {"kinds": list(kinds), "since": since, "until": min(until, MAX_NS), "each": each})
+
+    def _traces(self, query: str, parameters: dict[str, object]) -> list[Trace]:
+        """Only those that are not in the scene."""
+        rows = self._scene.connection.execute(sql_file("whyspan.analysis", query), parameters).fetchall()
+        ids = [trace_id for (trace_id,) in dict.fromkeys(rows) if trace_id not in self._scene.traces][:SEARCH_TRACES]
+        if unread := [trace_id for trace_id in ids if trace_id not in self._read]:
+            self._read.update((trace.id, trace) for trace in load_traces(self._scene.connection, unread))
+        return [self._read[trace_id] for trace_id in ids if trace_id in self._read]
+
+
+def _may_continue(trace: Trace, sessions: set[str | None]) -> bool:
+    models = [node.step for node in trace.order if node.step.kind == MODEL]
+    if any(step.session_id is None or step.session_id in sessions for step in models) or not models:
+        return True
+    return len(words(models[-1].output)) >= _SHARED_WORDS
+
+
+def _tail_keys(tool: Node) -> set[int | None]:
+    values = (*(value for _, value in fields(tool.step.arguments)), tool.step.result)
+    return set(map(keys.tail_key, values)) - {None}
+
+
+def _word_keys(reader: Node, needle: Needle) -> Iterator[int]:
+    """The keys that a stored value would have, were it any run of words in the reader's result. Likeliest first."""
+    result, own = words(reader.step.result), needle.phrase.split()
+    centre = next((place for place, word in enumerate(result) if own and word == own[0]), 0)
+    near = result[max(0, centre - _MAX_WORDS // 4) : centre + _MAX_WORDS]
+    yield keys.key_of(*own[-keys.TAIL_WORDS :])
+    for size in range(keys.TAIL_WORDS, 0, -1):
+        yield from (keys.key_of(*near[start : start + size]) for start in range(len(near) - size + 1))
+
+
+def _spans(tool: Node, root: Node) -> bool:
+    return tool.span.start_ns <= root.span.start_ns and root.span.end_ns <= tool.span.end_ns
+
+
+def _share_words(one: object, other: object) -> bool:
+    return shared_words(words(one), words(other)) >= _SHARED_WORDS
+
+
+def shared_words(one: list[str], other: list[str]) -> int:
+    """The length of the longest run of words that both have."""
+    return SequenceMatcher(None, one[:_MAX_WORDS], other[:_MAX_WORDS], autojunk=False).find_longest_match().size

@@ -1,0 +1,139 @@
+"""A model call's messages as a flat list of parts, from any of the shapes that providers and frameworks write."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from whyspan.dialects.content import as_text, decoded, recorded
+
+TEXT, CALL, RESULT = "text", "tool_call", "tool_result"
+SYSTEM, USER, ASSISTANT, TOOL_ROLE = "system", "user", "assistant", "tool"
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), SYSTEM),
+    **dict.fromkeys(("assistant", "model", "ai", "tool-call"), ASSISTANT),
+    **dict.fromkeys(("tool", "function", "tool-response"), TOOL_ROLE),
+}
+_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "function")
+_RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
+_CALL_WRAPPERS = ("toolUse", "function_call", "functionCall", "tool_call")
+_RESULT_WRAPPERS = ("toolResult", "function_response", "functionResponse")
+_ID_KEYS = ("tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "call_id", "id")
+_MAX_DEPTH = 8
+
+
+class Part(NamedTuple):
+    role: str
+    type: str
+    content: Any
+    """The text, a call's arguments, or a tool's result."""
+    call_id: str | None = None
+    tool: str | None = None
+
+
+class Conversation(NamedTuple):
+    prompt: list[Part]
+    reply: list[Part]
+
+
+def parse_messages(messages: Any, role: str = USER) -> list[Part]:
+    """One message or a list of them, as values or as JSON. `role` is for those that state none."""
+    return list(_parts(decoded(recorded(messages)), role, 0))
+
+
+def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[Any]:
+    """The list that was written as `prefix.0.role`, `prefix.0.content` and so on."""
+    tree: dict[str, Any] = {}
+    prefix += "."
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            *path, last = key[len(prefix) :].split(".", 2 * _MAX_DEPTH)
+            branch = tree
+            for name in path:
+                if not isinstance(branch.get(name), dict):
+                    branch[name] = {}
+                branch = branch[name]
+            branch.setdefault(last, value)
+    return _numbered(tree)
+
+
+def unwrapped(result: Any) -> Any:
+    """A tool's result without the envelope of text blocks that carries it to a model."""
+    value = decoded(result)
+    if isinstance(value, dict) and value.keys() == {"type", "value"}:
+        return value["value"]
+    if isinstance(value, list) and value and all(map(_is_block, value)):
+        blocks = [block.get("text", block.get("json")) for block in value]
+        return blocks[0] if len(blocks) == 1 else "\n".join(map(as_text, blocks))
+    return result
+
+
+def _is_block(item: Any) -> bool:
+    return isinstance(item, dict) and item.keys() - {"type"} in ({"text"}, {"json"})
+
+
+def _numbered(items: Any) -> list[Any]:
+    if isinstance(items, dict):
+        return [items[key] for key in sorted((key for key in items if key.isdecimal() and len(key) < 9), key=int)]
+    return items if isinstance(items, list) else []
+
+
+def _first(item: Mapping[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return value
+    return None
+
+
+def _name(item: Mapping[str, Any], *keys: str) -> str | None:
+    value = _first(item, *keys)
+    return value if isinstance(value, str) and value else None
+
+
+def _call(item: Mapping[str, Any]) -> Part:
+    item = item["tool_call"] if isinstance(item.get("tool_call"), dict) else item
+    function = item["function"] if isinstance(item.get("function"), dict) else item
+    arguments = _first(function, "arguments", "args", "input")
+    return Part(ASSISTANT, CALL, arguments, _name(item, *_ID_KEYS), _name(function, "name", "toolName"))
+
+
+def _result(item: Mapping[str, Any]) -> Part:
+    content = _first(item, "response", "result", "output", "content")
+    return Part(TOOL_ROLE, RESULT, content, _name(item, *_ID_KEYS), _name(item, "name", "toolName"))
+
+
+def _parts(item: Any, role: str, depth: int) -> Iterator[Part]:
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(item, str):
+        if item and recorded(item):
+            yield Part(role, TEXT, item)
+    elif isinstance(item, list):
+        for member in item:
+            yield from _parts(member, role, depth + 1)
+    elif isinstance(item, dict):
+        kind = item.get("type")
+        if kind in _CALL_TYPES or ("toolName" in item and kind is None):
+            yield _call(item)
+        elif kind in _RESULT_TYPES:
+            yield _result(item)
+        else:
+            yield from _message_parts(item, role, depth)
+
+
+def _message_parts(item: dict[str, Any], role: str, depth: int) -> Iterator[Part]:
+    if isinstance(stated := item.get("role"), str):
+        role = _ROLES.get(stated.lower(), USER)
+    body = _first(item, "parts", "contents", "content", "text", "message", "message_content")
+    if isinstance(body, dict) and "0" in body:
+        body = _numbered(body)
+    if call_id := _name(item, "tool_call_id"):
+        yield Part(TOOL_ROLE, RESULT, body, call_id, _name(item, "name"))
+        return
+    yield from _parts(body, role, depth + 1)
+    if calls := item.get("tool_calls"):
+        calls = _numbered(decoded(calls))
+        yield from (_call(call) for call in calls if isinstance(call, dict))
+    elif body is None or "function_call" in item:
+        for wrappers, read in ((_CALL_WRAPPERS, _call), (_RESULT_WRAPPERS, _result)):
+            if isinstance(inner := _first(item, *wrappers), dict):
+                yield read(inner)

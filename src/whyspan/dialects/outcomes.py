@@ -1,0 +1,76 @@
+"""What really became of a step, which its status alone does not say."""
+
+import re
+
+from whyspan.dialects.content import as_text, mapping
+from whyspan.dialects.step import FAILED, OK, SUSPENDED, TOOL, Step, text
+from whyspan.otlp.span import STATUS_ERROR, Span
+
+# Exceptions that frameworks raise to steer a run.
+_PAUSE = re.compile(r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred|InterruptException)\b")
+_JUMP = re.compile(r"(?:[\w.]+\.)?ParentCommand\b")
+_STEP_LIMIT = re.compile(
+    r"GraphRecursionError|MaxTurnsExceeded|AgentMaxStepsError|LlmCallsLimitExceeded|exceed the (request|tool_calls)_limit"
+    r"|\b(max(imum)?[ _](number of )?(turns|steps|iterations|handoffs)|(recursion|iteration|step|turn) limit)\b"
+    r"(?!['\"]?\s*(must|should|is not))",
+    re.I,
+)
+_TRACEBACK = "Traceback (most recent call last)"
+_TYPE_PREFIX = re.compile(r"^[\w.]*(?:Error|Exception)\w*(?:: |\()")
+_EXIT_CODES = ("exit_code", "exitCode", "returncode")
+_FAILURE_HINT = re.compile(r"rror|exit_?[cC]ode|returncode")
+_MAX_ERROR_RESULT_CHARACTERS = 100_000
+
+
+def read_status(step: Step) -> None:
+    span = step.span
+    kind, message = _exception(span)
+    steering = kind or span.status_message
+    if _PAUSE.match(steering):
+        step.outcome = SUSPENDED
+    elif span.status == STATUS_ERROR and not _JUMP.match(steering):
+        stated = span.status_message.partition(_TRACEBACK)[0].strip()
+        raised = ": ".join(filter(None, (kind.rpartition(".")[2], message)))
+        # The exception says all that the status does, and more, when the status only repeats its message.
+        fuller = raised if not stated or stated == kind or (message and repr(message) in stated) else stated
+        step.outcome, step.error = (
+            FAILED,
+            fuller or text(span.attributes.get("error.type")) or span.status_message or None,
+        )
+        step.hit_step_limit = bool(_STEP_LIMIT.search(f"{kind} {(step.error or '')[:200]}"))
+
+
+def read_returned_error(step: Step) -> None:
+    """A tool may return its failure in place of raising it."""
+    if step.kind != TOOL or step.outcome != OK:
+        return
+    spelt = as_text(step.result)
+    if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not _FAILURE_HINT.search(spelt):
+        return
+    returned = mapping(step.result)
+    code = next((returned[key] for key in _EXIT_CODES if key in returned), 0)
+    if type(code) is int and code:
+        step.fail(f"exit code {code}: {as_text(returned.get('stderr') or returned.get('output') or '')}".rstrip(": "))
+    elif returned.get("isError") is True or returned.get("is_error") is True:
+        step.fail(spelt)
+    elif returned.get("error") and (len(returned) <= 2 or False in (returned.get("ok"), returned.get("success"))):
+        step.fail(as_text(returned["error"]))
+    elif returned.get("status") == "error" and (reason := returned.get("error_message") or returned.get("error")):
+        step.fail(as_text(reason))
+
+
+def error_message(step: Step) -> str:
+    """Its error without the exception's type, as a wrapper or a prompt would quote it."""
+    return _TYPE_PREFIX.sub("", step.error or "") or step.error or ""
+
+
+def exception_type(span: Span) -> str:
+    return _exception(span)[0] or str(span.attributes.get("error.type") or "")
+
+
+def _exception(span: Span) -> tuple[str, str]:
+    for event in reversed(span.events):
+        if event.name == "exception":
+            get = event.attributes.get
+            return text(get("exception.type")) or "", text(get("exception.message")) or ""
+    return "", ""

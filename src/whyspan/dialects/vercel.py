@@ -1,0 +1,51 @@
+"""The Vercel AI SDK."""
+
+from whyspan.dialects.content import mapping
+from whyspan.dialects.messages import ASSISTANT, TEXT, USER, Conversation, Part, parse_messages
+from whyspan.dialects.step import AGENT, MODEL, OTHER, TOOL, Step, count, text
+from whyspan.otlp.span import Span
+
+
+def recognises(span: Span) -> bool:
+    return "ai.operationId" in span.attributes
+
+
+def read(step: Step) -> None:
+    get = step.span.attributes.get
+    operation = str(get("ai.operationId"))
+    step.agent = text(get("ai.telemetry.functionId")) or step.agent
+    step.session_id = text(get("ai.telemetry.metadata.sessionId")) or step.session_id
+    step.capture_setting = "experimental_telemetry: { recordInputs: true, recordOutputs: true }"
+    if operation == "ai.toolCall":
+        step.kind, step.tool, step.call_id = TOOL, text(get("ai.toolCall.name")), text(get("ai.toolCall.id"))
+        step.arguments = get("ai.toolCall.args", get("ai.toolCall.input"))
+        step.result = get("ai.toolCall.result", get("ai.toolCall.output"))
+    elif ".do" in operation:
+        _read_model(step)
+    else:
+        # The outer span's usage is that of the calls below it, or of the last of them.
+        step.kind = OTHER if "embed" in operation else AGENT
+        step.input_tokens = step.output_tokens = None
+        step.arguments = text(mapping(get("ai.prompt")).get("prompt"))
+        step.result = text(get("ai.response.text")) or get("ai.response.object")
+
+
+def _read_model(step: Step) -> None:
+    get = step.span.attributes.get
+    step.kind, step.read_messages = MODEL, _conversation
+    step.requested_model = step.requested_model or text(get("ai.model.id"))
+    step.model = text(get("ai.response.model")) or step.model or step.requested_model
+    step.provider = (text(get("ai.model.provider")) or "").partition(".")[0] or None
+    if step.input_tokens is None:
+        step.input_tokens = count(get("ai.usage.inputTokens", get("ai.usage.promptTokens", get("ai.usage.tokens"))))
+        step.output_tokens = count(get("ai.usage.outputTokens", get("ai.usage.completionTokens")))
+    step.cache_read_tokens = count(get("ai.usage.cachedInputTokens"))
+
+
+def _conversation(span: Span) -> Conversation:
+    get = span.attributes.get
+    said = text(get("ai.response.text") or get("ai.response.object"))
+    reply = [Part(ASSISTANT, TEXT, said)] if said else []
+    return Conversation(
+        parse_messages(get("ai.prompt.messages"), USER), reply + parse_messages(get("ai.response.toolCalls"), ASSISTANT)
+    )

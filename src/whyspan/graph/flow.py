@@ -1,0 +1,128 @@
+"""Derives from content what fed what: calls asked for, and results and messages carried into later inputs."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from whyspan.dialects.content import as_text
+from whyspan.dialects.messages import ASSISTANT, CALL, RESULT, TEXT, Part
+from whyspan.dialects.step import AGENT, BOOKKEEPING, FAILED, MODEL, OTHER, TOOL
+from whyspan.graph.carried import Results
+from whyspan.graph.requests import Requests
+from whyspan.graph.tables import DERIVED, END, START, EdgeRow
+from whyspan.graph.trace import Node
+
+# The types of derived edges, beside `retry`, `resume` and `state`, which links have too.
+REQUEST, TOOL_RESULT, HISTORY, CARRIED = "request", "result", "history", "carried"
+HANDOFF, GRAPH, MESSAGE, SAME_CALL = "handoff", "graph", "message", "same_call"
+
+_MAX_PLAIN_INPUT_CHARACTERS = 4000
+_MAX_DETAIL_CHARACTERS = 100
+_Item = TypeVar("_Item")
+
+
+class Derived(NamedTuple):
+    cause: Node
+    effect: Node
+    type: str
+    detail: str | None = None
+
+    def row(self, evidence: str = DERIVED) -> EdgeRow:
+        # A streaming call is still open while the tools that it asked for run.
+        leaves = START if self.cause.contains(self.effect) else END
+        detail = self.detail and self.detail[:_MAX_DETAIL_CHARACTERS]
+        return EdgeRow(*self.effect.span.key, *self.cause.span.key, self.type, evidence, leaves, START, detail)
+
+
+class Flow:
+    """Over spans among which content is a key: one trace, one session, or traces that declared edges join."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.edges: list[Derived] = []
+        self.requests = Requests()
+        self.asked_by: dict[Node, Node] = {}
+        self.sources: dict[Node, list[Sequence[Node]]] = {}
+        """For each model call, the spans that made each part of its prompt."""
+        self._received: dict[Node, dict[Node, str]] = {}
+        self._replies: dict[str, list[Node]] = {}
+        self._results = Results()
+        for node in sorted(filter(_has_content, nodes), key=lambda node: (node.span.start_ns, node.first)):
+            step = node.step
+            if step.kind == MODEL:
+                self._read_model(node)
+            elif step.kind in (TOOL, AGENT) and (asked := self.requests.answer(node)):
+                self.asked_by[node] = asked[0]
+                self.edges.append(Derived(asked[0], node, REQUEST, asked[1]))
+            elif step.arguments is not None and step.graph_step is None:
+                self._read_arguments(node)
+            if step.kind == MODEL or step.result is not None or (step.outcome == FAILED and step.kind == TOOL):
+                self._results.offer(node)
+
+    def _read_arguments(self, node: Node) -> None:
+        if node.step.kind == OTHER and len(as_text(node.step.arguments)) > _MAX_PLAIN_INPUT_CHARACTERS:
+            return
+        for key in dict.fromkeys(self._results.within_arguments(node)):
+            maker = self._results.makers(key, node)[-1]
+            if not maker.contains(node) and not _is_handed_down(node):
+                self.edges.append(Derived(maker, node, CARRIED))
+
+    def _read_model(self, model: Node) -> None:
+        prompt, reply = model.step.conversation
+        used: Counter[Hashable] = Counter()
+        received: dict[Node, str] = {}
+        sources: list[Sequence[Node]] = []
+        for part in reversed(prompt):
+            kind, makers = self._makers(part, model, used)
+            sources.append(makers)
+            for maker in makers:
+                received.setdefault(maker, kind)
+        self.sources[model], self._received[model] = sources[::-1], received
+        # What an earlier call in this prompt had received is upstream already, so a long history costs few edges.
+        earlier = (maker for maker in received if maker.step.kind == MODEL)
+        previous = max(earlier, key=lambda maker: maker.span.start_ns, default=None)
+        known = self._received[previous] if previous else {}
+        self.edges += (
+            Derived(maker, model, kind, maker.step.call_id if kind == TOOL_RESULT else None)
+            for maker, kind in received.items()
+            if maker not in known and not maker.contains(model)
+        )
+        self.requests.add_model(model)
+        for part in reply:
+            if part.type == TEXT:
+                self._replies.setdefault(part.content.strip(), []).append(model)
+
+    def _makers(self, part: Part, model: Node, used: Counter[Hashable]) -> tuple[str, Sequence[Node]]:
+        if part.type != TEXT:
+            request = _next_back(self.requests.like(part, model.scope), (part.type, part.call_id or part.tool), used)
+            maker = request and (request.model if part.type == CALL else request.tool)
+            if maker or part.type == CALL:
+                return TOOL_RESULT if part.type == RESULT else HISTORY, [maker] if maker else ()
+        elif part.role == ASSISTANT and (speakers := self._replies.get(part.content.strip())):
+            own = speakers if len(speakers) == 1 else [each for each in speakers if each.scope is model.scope]
+            speaker = _next_back(own or speakers, part.content, used)
+            if speaker and speaker.ended_before(model):
+                return HISTORY, [speaker]
+        keys = self._results.within(as_text(part.content), model)
+        makers = (_next_back(self._results.makers(key, model), key, used) for key in keys)
+        return CARRIED, [maker for maker in makers if maker] if keys else ()
+
+
+def _next_back(items: Sequence[_Item], key: Hashable, used: Counter[Hashable]) -> _Item | None:
+    """Read from its end, a prompt's repeats of one key stand for that key's spans, from the latest back."""
+    if len(items) < 2:
+        return items[0] if items else None
+    used[key] += 1
+    return items[-used[key]] if used[key] <= len(items) else None
+
+
+def _has_content(node: Node) -> bool:
+    step = node.step
+    if step.kind == MODEL:
+        return step.read_messages is not None
+    return step.kind == TOOL or (
+        (step.kind == AGENT or step.arguments is not None or step.result is not None) and step.kind != BOOKKEEPING
+    )
+
+
+def _is_handed_down(node: Node) -> bool:
+    return node.parent is not None and node.parent.step.arguments == node.step.arguments

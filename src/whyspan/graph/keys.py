@@ -1,0 +1,204 @@
+"""The keys by which one trace finds another. Only hashes are kept."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from whyspan.contract import names
+from whyspan.dialects.content import as_text, fields, is_distinctive, phrase, words
+from whyspan.dialects.messages import ASSISTANT, CALL, RESULT, TEXT, USER, Part
+from whyspan.dialects.step import MODEL, OK, QUEUED, SUSPENDED, TOOL
+from whyspan.graph.flow import HISTORY, MESSAGE, REQUEST, TOOL_RESULT, Flow
+from whyspan.graph.requests import Request, argument_values, plain_name
+from whyspan.graph.tables import MAX_NS, EdgeRow, HintRow, KeyRow
+from whyspan.graph.trace import Node, Trace
+from whyspan.otlp.span import CONSUMER, PRODUCER
+
+# The kinds of hints. The queries that read them spell these too.
+GIVEN, RETURNED, SAID, ASKED, RAN, ALONE, PUBLISHED = "given", "returned", "said", "asked", "ran", "alone", "published"
+TAIL_WORDS = 5
+UNIQUE_ID_CHARACTERS = 12
+_TAIL_CHARACTERS = 160
+_VALUES_PER_CALL = 4
+_CLOCK_SKEW_NS = 60 * 10**9
+
+
+def key_of(*parts: object) -> int:
+    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+def tail_key(value: object) -> int | None:
+    """Stands for a value also where a template has put words before it."""
+    tail = words(as_text(value)[-_TAIL_CHARACTERS:])[-TAIL_WORDS:]
+    return key_of(*tail) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
+
+
+def exchange_key(prompt: Sequence[Part], reply: str) -> int:
+    """A reply with the question that it answered, which another conversation is unlikely to repeat."""
+    question = next((part.content for part in reversed(prompt) if part[:2] == (USER, TEXT)), "")
+    return key_of(question.strip(), reply.strip())
+
+
+def key_rows(trace: Trace, flow: Flow) -> Iterator[KeyRow]:
+    """What the trace offers to others and wants from them. A want is joined to the latest offer before it."""
+    heard = {edge.cause for edge in flow.edges if edge.type != REQUEST}
+    for node in trace.order:
+        step = node.step
+        if step.message_id:
+            yield from _message_keys(node)
+        if not (session := step.session_id):
+            continue
+        if node in flow.sources:
+            yield from _conversation_keys(node, flow.sources[node], heard=node in heard)
+        elif step.kind == TOOL and step.call_id:
+            if node not in heard and flow.sources:
+                yield _offer(node, TOOL_RESULT, session, step.call_id)
+            if node not in flow.asked_by and node.scope is None:
+                yield _want(node, REQUEST, session, step.call_id)
+        if step.outcome == SUSPENDED and step.graph_step is not None:
+            yield _offer(node, names.LINK_TYPE_RESUME, session)
+        if step.resumes:
+            yield _want(node, names.LINK_TYPE_RESUME, session)
+        elif node.scope is None and (rounds := [c.step.graph_step for c in node.children if c.step.graph_step]):
+            # A graph that goes on from a checkpoint goes on counting.
+            yield _offer(node, names.LINK_TYPE_RESUME, session, max(rounds) + 1)
+            if min(rounds) > 1:
+                yield _want(node, names.LINK_TYPE_RESUME, session, min(rounds))
+    for request in flow.requests.all:
+        if (model := request.model) and not request.tool and model.step.session_id and request.call.call_id:
+            yield _offer(model, REQUEST, model.step.session_id, request.call.call_id)
+
+
+def _offer(node: Node, edge_type: str, *parts: object, early_ns: int = 0) -> KeyRow:
+    return KeyRow(*node.span.key, edge_type, False, key_of(*parts), min(node.span.start_ns, MAX_NS) - early_ns)
+
+
+def _want(node: Node, edge_type: str, *parts: object) -> KeyRow:
+    return KeyRow(*node.span.key, edge_type, True, key_of(*parts), min(node.span.start_ns, MAX_NS))
+
+
+def _message_keys(node: Node) -> Iterator[KeyRow]:
+    span, parent = node.span, node.parent
+    if span.kind == PRODUCER:
+        # A retry keeps its id, and only time tells the two apart. Otherwise the consumer's clock may be behind.
+        again = parent is not None and parent.step.message_id == node.step.message_id
+        yield _offer(node, MESSAGE, node.step.message_id, early_ns=0 if again else _CLOCK_SKEW_NS)
+    elif not span.links and not (parent and parent.span.kind == PRODUCER):
+        yield _want(node, MESSAGE, node.step.message_id)
+
+
+def _conversation_keys(model: Node, sources: Sequence[Sequence[Node]], *, heard: bool) -> Iterator[KeyRow]:
+    session, (prompt, reply) = model.step.session_id, model.step.conversation
+    if not heard:
+        yield from (_offer(model, HISTORY, session, part.content.strip()) for part in reply if part.type == TEXT)
+    if any(maker.step.kind == MODEL for makers in sources for maker in makers):
+        return
+    # The last reply from another trace has all before it upstream.
+    for part, makers in zip(reversed(prompt), reversed(sources), strict=True):
+        if part.type == RESULT and part.call_id and not makers:
+            yield _want(model, TOOL_RESULT, session, part.call_id)
+        elif part.role == ASSISTANT:
+            is_text = part.type == TEXT
+            yield _want(
+                model, HISTORY if is_text else REQUEST, session, part.content.strip() if is_text else part.call_id
+            )
+            return
+
+
+def hint_rows(trace: Trace, flow: Flow, links: Sequence[EdgeRow]) -> Iterator[HintRow]:
+    """Where to look for a value or a lost piece of this trace, and what in it still waits for another."""
+    linked = {edge.cause_span_id for edge in links}
+    models = list(flow.sources)
+    for node in trace.order:
+        step, span = node.step, node.span
+        if step.kind == TOOL:
+            yield from _tool_hints(node, asked=node in flow.asked_by)
+        elif span.kind == PRODUCER and step.kind != QUEUED and span.span_id not in linked and _is_unconsumed(node):
+            yield _hint(node, PUBLISHED, 0)
+        if node.parent is None and not node.missing and not span.links:
+            yield from (_hint(node, ALONE, key) for key in opening_keys(node, models) if key is not None)
+    heard = {edge.cause for edge in flow.edges if edge.type == HISTORY}
+    for model in models:
+        prompt, reply = model.step.conversation
+        if model not in heard:
+            yield from (_hint(model, SAID, exchange_key(prompt, part.content)) for part in reply if part.type == TEXT)
+    if unanswered := [request for request in flow.requests.all if request.tool is None]:
+        yield from _request_hints(unanswered, trace, flow)
+
+
+def _hint(node: Node, kind: str, key: int, detail: str | None = None, end_ns: int = 0) -> HintRow:
+    span = node.span
+    return HintRow(*span.key, kind, key, min(span.start_ns, MAX_NS), min(end_ns or span.end_ns, MAX_NS), detail)
+
+
+def _tool_hints(tool: Node, *, asked: bool) -> Iterator[HintRow]:
+    step = tool.step
+    if step.arguments is not None:
+        values = sorted((as_text(value) for _, value in fields(step.arguments)), key=len)[-_VALUES_PER_CALL:]
+        yield from (_hint(tool, GIVEN, key) for key in set(map(tail_key, values)) if key is not None)
+    if step.result is not None and not tool.children and (key := tail_key(step.result)) is not None:
+        yield _hint(tool, RETURNED, key)
+    if not asked and step.call_id and len(step.call_id) >= UNIQUE_ID_CHARACTERS:
+        yield _hint(tool, RAN, key_of(step.call_id))
+    elif tool.parent is None and not tool.span.links:
+        yield _hint(tool, RAN, _call_key(step.tool, step.arguments))
+
+
+def _call_key(tool: str | None, arguments: object) -> int:
+    return key_of(plain_name(tool), *argument_values(arguments))
+
+
+def opening_keys(root: Node, models: list[Node]) -> set[int | None]:
+    """What a trace with no parent was asked, and what it answered."""
+    own = [model for model in models if model is root or root.contains(model)]
+    if not own or root.step.run_id:
+        return set()
+    asked = next((part.content for part in reversed(own[0].step.conversation.prompt) if part[:2] == (USER, TEXT)), None)
+    return {tail_key(asked), tail_key(own[-1].step.output)}
+
+
+def _is_unconsumed(producer: Node) -> bool:
+    """A span that sends a batch links to those that made its messages, and those are judged in its place."""
+    if producer.span.links or producer.step.outcome != OK or not producer.step.publishes:
+        return False
+    pending = list(producer.children)
+    while pending:
+        node = pending.pop()
+        if node.span.kind in (PRODUCER, CONSUMER) or node.span.resource is not producer.span.resource:
+            return False
+        pending += node.children
+    return True
+
+
+def _request_hints(unanswered: list[Request], trace: Trace, flow: Flow) -> Iterator[HintRow]:
+    """A hint has a `detail`, the tool's name, where the lack of a span is a fault."""
+    returned = {
+        part.call_id for model in flow.sources for part in model.step.conversation.prompt if part.type == RESULT
+    }
+    traced = {plain_name(node.step.tool) for node in trace.order if node.step.kind == TOOL}
+    suspended = any(node.step.outcome == SUSPENDED for node in trace.order)
+    trace_end = max(node.span.end_ns for node in trace.order)
+    for request in unanswered:
+        model, call = request.model, request.call
+        if model is None or call.type != CALL:
+            continue
+        if call.call_id in returned:
+            # It was answered. Either no tool is traced here, or the framework refused the arguments of one that is.
+            is_fault = bool(traced) and plain_name(call.tool) not in traced
+        else:
+            is_fault = model.parent is not None and not suspended and not _is_output(call, model)
+        detail = (call.tool or "a tool") if is_fault and call.tool not in model.step.spanless_tools() else None
+        if call.call_id and len(call.call_id) >= UNIQUE_ID_CHARACTERS:
+            yield _hint(model, ASKED, key_of(call.call_id), detail, trace_end)
+        yield _hint(model, ASKED, _call_key(call.tool, call.content), detail, trace_end)
+
+
+def _is_output(call: Part, model: Node) -> bool:
+    """A structured answer is delivered as a call to a tool that does not exist."""
+    values = argument_values(call.content)
+    for above in (model.parent, model.scope):
+        if values and above and above.step.outcome == OK and above.step.result is not None:
+            result = phrase(above.step.result)
+            if all(value in result for value in values):
+                return True
+    return False

@@ -1,0 +1,118 @@
+"""Pairs the tool calls that models asked for with the spans that ran them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from whyspan.dialects.content import fields, phrase, words
+from whyspan.dialects.messages import CALL, TEXT, Part
+from whyspan.dialects.step import AGENT
+from whyspan.graph.trace import Node
+
+_LOOK_BACK = 256
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    model: Node | None
+    """None where only the tool's span is known."""
+    call: Part
+    tool: Node | None = None
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str | None) -> str:
+    """Frameworks respell a tool's name for the model: `Search Orders` becomes `search_orders`."""
+    return " ".join(words(name))
+
+
+def argument_values(arguments: Any) -> list[str]:
+    """Without the parameters' names, which a span may leave out."""
+    return sorted(phrase(value) for _, value in fields(arguments))
+
+
+class Requests:
+    """Give it spans in the order of their starts."""
+
+    def __init__(self) -> None:
+        self.all: list[Request] = []
+        self._by_id: dict[tuple[Node | None, str], list[Request]] = {}
+        self._by_name: dict[tuple[Node | None, str], list[Request]] = {}
+        self._open: dict[str, list[Request]] = {}
+        self._latest: dict[Node | None, tuple[Node, list[Request]]] = {}
+
+    def add_model(self, model: Node) -> None:
+        asked = [Request(model, part) for part in model.step.conversation.reply if part.type == CALL]
+        self._latest[model.scope] = (model, asked)
+        for request in asked:
+            self._file(request, model)
+            self._open.setdefault(plain_name(request.call.tool), []).append(request)
+
+    def like(self, part: Part, scope: Node | None) -> list[Request]:
+        """The requests that a call or a result in a prompt may stand for, earliest first."""
+        if part.call_id:
+            return self._by_id.get((scope, part.call_id)) or self._by_id.get((None, part.call_id)) or []
+        return self._by_name.get((scope, plain_name(part.tool)), []) if part.tool else []
+
+    def answer(self, node: Node) -> tuple[Node, str] | None:
+        """The model call that asked for this tool or agent, and the key that shows it."""
+        step = node.step
+        name = plain_name(step.agent if step.kind == AGENT else step.tool)
+        request = self._with_id(node, name) or self._with_name(node, name)
+        if request and request.model:
+            request.tool = node
+            return request.model, request.call.call_id or request.call.tool or name
+        if step.call_id:
+            self._file(Request(None, Part("", CALL, step.arguments, step.call_id, step.tool), node), node)
+        return self._in_prose(node, name)
+
+    def _file(self, request: Request, node: Node) -> None:
+        self.all.append(request)
+        if call_id := request.call.call_id:
+            for scope in {node.scope, None}:
+                self._by_id.setdefault((scope, call_id), []).append(request)
+        self._by_name.setdefault((node.scope, plain_name(request.call.tool)), []).append(request)
+
+    def _with_id(self, node: Node, name: str) -> Request | None:
+        if not node.step.call_id:
+            return None
+        alike = self.like(Part("", CALL, None, node.step.call_id), node.scope)[-_LOOK_BACK:]
+        return max(
+            reversed(alike),
+            key=lambda request: (plain_name(request.call.tool) == name, request.tool is None),
+            default=None,
+        )
+
+    def _with_name(self, node: Node, name: str) -> Request | None:
+        if not name:  # A handoff's span may not name the tool that stands for it.
+            _, asked = self._latest.get(node.scope, (None, []))
+            unanswered = [request for request in asked if request.tool is None and node.step.kind != AGENT]
+            named = [each for each in unanswered if phrase(node.step.result) in phrase(each.call.tool)]
+            return next(iter(named or (unanswered if len(unanswered) == 1 else ())), None)
+        waiting = self._open.get(name)
+        if not waiting:
+            return None
+        given = argument_values(node.step.arguments)
+        best: tuple[tuple[bool, bool, int], Request] | None = None
+        for request in waiting[-_LOOK_BACK:]:
+            if (model := request.model) and not request.tool:
+                same_agent = model.scope is node.scope
+                same_arguments = bool(given) and argument_values(request.call.content) == given
+                fit = (same_arguments, same_agent, model.span.start_ns)
+                # A call's span may stay open while the tools that it asked for run.
+                in_time = model.ended_before(node) or model.contains(node) or (same_arguments and same_agent)
+                if in_time and (same_arguments or same_agent) and (best is None or fit > best[0]):
+                    best = (fit, request)
+        if best:
+            waiting.remove(best[1])
+        return best[1] if best else None
+
+    def _in_prose(self, node: Node, name: str) -> tuple[Node, str] | None:
+        """An agent that writes code, or `Action:` lines, asks for a tool by writing its name."""
+        model, asked = self._latest.get(node.scope, (None, []))
+        if not model or not name or not model.ended_before(node):
+            return None
+        written = [part.content for part in model.step.conversation.reply if part.type == TEXT]
+        if f" {name} " in phrase([written, [request.call.content for request in asked]]):
+            return model, node.step.tool or node.step.agent or name
+        return None
