@@ -97,6 +97,8 @@ class RootCause:
     """Weak where the path passes a step that changed the value, or nothing singles the value out."""
     tied: bool = False
     """The trace gives no reason to prefer it to a neighbour in the list."""
+    failure_class: str = ""
+    suggestion: str = ""
 
 
 @dataclass(slots=True, kw_only=True)

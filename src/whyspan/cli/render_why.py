@@ -45,6 +45,10 @@ def _print_cause(cause: "RootCause", title: str) -> None:
     colour = "red" if title != "Or:" else "yellow"
     click.echo(f"{click.style(title, fg=colour, bold=True)} {plain(cause.name)}  {cause.span_id}")
     click.echo(f"  {plain(cause.reason)} ({cause.evidence}{', weak' * (cause.confidence == 'weak')})")
+    if title == "Root cause:":
+        for label, advice in (("Class", cause.failure_class), ("Try", cause.suggestion)):
+            if advice:
+                click.echo(f"  {label}: {plain(advice)}")
 
 
 def _print_path(path: Sequence["Hop"], explanation: "Explanation", everything: bool) -> None:

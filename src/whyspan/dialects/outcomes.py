@@ -10,7 +10,8 @@ from whyspan.otlp.span import STATUS_ERROR, Span
 _PAUSE = re.compile(r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred|InterruptException)\b")
 _JUMP = re.compile(r"(?:[\w.]+\.)?ParentCommand\b")
 _STEP_LIMIT = re.compile(
-    r"GraphRecursionError|MaxTurnsExceeded|AgentMaxStepsError|LlmCallsLimitExceeded|exceed the (request|tool_calls)_limit"
+    r"GraphRecursionError|MaxTurnsExceeded|AgentMaxStepsError|LlmCallsLimitExceeded"
+    r"|exceed the (request|tool_calls)_limit"
     r"|\b(max(imum)?[ _](number of )?(turns|steps|iterations|handoffs)|(recursion|iteration|step|turn) limit)\b"
     r"(?!['\"]?\s*(must|should|is not))",
     re.I,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from whyspan.dialects.content import as_text
@@ -165,7 +166,7 @@ def _agent_loops(agents: list[Node], calls: dict[Node | None, list[Node]], flow:
 
     for places in _stalls(marks, goes_round):
         turns = [agents[place] for place in places]
-        if all(earlier.ended_before(later) for earlier, later in zip(turns, turns[1:], strict=False)):
+        if all(earlier.ended_before(later) for earlier, later in pairwise(turns)):
             between = " and ".join(f"'{name}'" for name in sorted({turn.label for turn in turns}))
             description = f"{between} took {len(turns)} turns, and did and said the same each time"
             yield Loop(turns, description, places[-1] == len(agents) - 1)

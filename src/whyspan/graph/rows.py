@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from whyspan.dialects.step import Step
 from whyspan.graph.behaviour import Behaviour
 from whyspan.graph.cycles import Arc, find_cycles, link_arc
 from whyspan.graph.facts import fact_rows
@@ -9,6 +10,7 @@ from whyspan.graph.gaps import gap_rows
 from whyspan.graph.keys import hint_rows, key_rows
 from whyspan.graph.links import declared_edges
 from whyspan.graph.phases import attribute_notes, phase_row
+from whyspan.graph.probes import PROBE, is_probe
 from whyspan.graph.recovery import mark_recovered
 from whyspan.graph.state import access_rows
 from whyspan.graph.tables import MAX_NS, EdgeRow, NodeRow, NoteRow, Rows
@@ -19,6 +21,9 @@ MAX_ERROR_CHARACTERS = 300
 
 
 def add_trace(spans: Sequence[Span], rows: Rows) -> None:
+    if is_probe(spans[0]):
+        rows["nodes"] += (_node_row(Node(span, Step(span, PROBE))) for span in spans)
+        return
     trace = Trace(spans)
     edges = declared_edges(trace)
     links = [edge for edge in edges if edge.cause_trace_id == trace.id]

@@ -14,27 +14,33 @@ from whyspan.graph.trace import Node
 
 # The vocabulary is that of HTTP, POSIX and the common runtimes' exceptions.
 _ENVIRONMENT = re.compile(
-    r"timed? ?out|deadline|(?:service|server|temporarily|backend|upstream|index|api|database) (?:is )?(?:unavailable|down|busy)"
+    r"timed? ?out|deadline"
+    r"|(?:service|server|temporarily|backend|upstream|index|api|database) (?:is )?(?:unavailable|down|busy)"
     r"|unreachable|overloaded|maintenance|rate.?limit|too many (?:requests|connections|open files)|throttl|quota"
-    r"|try again|unauthori[sz]ed|unauthenticated|authentication|forbidden|(?:permission|access) (?:was )?(?:denied|refused)"
-    r"|rejected permission|(?:token|credentials?|certificate|api.?key|session) (?:has |is |was )?(?:expired|revoked|invalid)"
+    r"|try again|unauthori[sz]ed|unauthenticated|authentication|forbidden"
+    r"|(?:permission|access) (?:was )?(?:denied|refused)"
+    r"|rejected permission"
+    r"|(?:token|credentials?|certificate|api.?key|session) (?:has |is |was )?(?:expired|revoked|invalid)"
     r"|(?:expired|revoked|invalid) (?:\w+ )?(?:token|credentials?|certificate|api.?key)"
     r"|connection (?:was )?(?:refused|reset|closed|lost|aborted|pool)|(?:could not|cannot|failed to|unable to) connect"
     r"|broken pipe|\bE(?:CONN\w+|PIPE|NOSPC|NOMEM)\b|no space left|disk (?:is )?full|out of memory|deadlock"
     r"|internal server error|bad gateway"
-    r"|(?:http|status|code|answered|returned|responded|error)\W{1,4}(?:with )?(?:401|403|408|429|50[0234]|529)\b|^\W*(?:401|403|429|50[0234])\b",
+    r"|(?:http|status|code|answered|returned|responded|error)\W{1,4}(?:with )?(?:401|403|408|429|50[0234]|529)\b"
+    r"|^\W*(?:401|403|429|50[0234])\b",
     re.I,
 )
 _QUANTITY = re.compile(
-    r"exceed|\blimit|\bover\b|too (?:large|small|high|low|big|many|few|heavy)|insufficient|negative|positive|minimum|maximum"
+    r"exceed|\blimit|\bover\b"
+    r"|too (?:large|small|high|low|big|many|few|heavy)|insufficient|negative|positive|minimum|maximum"
     r"|out of range|(?:more|less|greater) than|\babove\b|\bbelow\b|by zero|overflow|mismatch",
     re.I,
 )
 _ABSENCE = re.compile(r"not ?found|no such|does ?n.t exist|does not exist|unknown|unrecogni[sz]ed|\b404\b|ENOENT", re.I)
 _REJECTION = re.compile(
-    r"invalid|illegal|malformed|reject|declin|refus|must|cannot|can't|not (?:allowed|valid|supported|available|eligible)"
-    r"|unsupported|expected|required|missing|closed|discontinued|expired|already|conflict|bad request|\bempty\b|\bno \w+"
-    r"|NoneType|\bundefined\b|\b(?:400|409|410|422)\b"
+    r"invalid|illegal|malformed|reject|declin|refus|must|cannot|can't"
+    r"|not (?:allowed|valid|supported|available|eligible)"
+    r"|unsupported|expected|required|missing|closed|discontinued|expired|already|conflict|bad request"
+    r"|\bempty\b|\bno \w+|NoneType|\bundefined\b|\b(?:400|409|410|422)\b"
     r"|(?:Value|Lookup|Key|Index|Type|Range|Validation|Assertion|Arithmetic|Argument|Parse|Decode)(?:Error|Exception)",
     re.I,
 )

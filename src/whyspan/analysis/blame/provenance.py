@@ -259,7 +259,7 @@ class Tracer:
         return list(islice(earlier, _MAX_HOLDERS))
 
     def _prompted(self, visit: Visit, needle: Needle) -> Found:
-        """A prompt is a history. What matters is where the value first appears in it, and any tool that brought it anew."""
+        """A prompt is a history. What matters is where the value first appears, and any tool that brought it anew."""
         model, scene = visit.node, self._scene
         is_first = True
         for part, makers in scene.prompt(model):

@@ -12,8 +12,8 @@ from whyspan.dialects.content import as_text, fields, is_distinctive, phrase
 COMMON, PLAIN, DISTINCTIVE = range(3)
 
 _COMMON_WORDS = frozenset(
-    """true false null none nil nan ok okay yes no success successful succeeded done error failed failure pending unknown
-    default all any auto new get post put result results data value text json status message type name id
+    """true false null none nil nan ok okay yes no success successful succeeded done error failed failure
+    pending unknown default all any auto new get post put result results data value text json status message type name id
     a an the and or not of to in on at for from with by is are was were be it this that""".split()  # noqa: SIM905
 )
 _LARGEST_COMMON_INTEGER = 10
@@ -26,7 +26,8 @@ _GROUPED = {
     ",": re.compile(r"\d{1,3}(?:[.\u00a0\u202f]\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,}|\d+,\d\d?"),
 }
 _AMOUNT = re.compile(
-    r"\s*(?:[A-Z]{3} ?)?[-\u2212]?[$€£¥]? ?[-\u2212]?(?!0\d)\d[\d.,'\u00a0\u202f]*(?:e[-+]?\d+)? ?(?:[%$€£¥]|[A-Z]{3})?\s*"
+    r"\s*(?:[A-Z]{3} ?)?[-\u2212]?[$€£¥]? ?[-\u2212]?"
+    r"(?!0\d)\d[\d.,'\u00a0\u202f]*(?:e[-+]?\d+)? ?(?:[%$€£¥]|[A-Z]{3})?\s*"
 )
 _MAX_NUMBER_CHARACTERS = 20
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -9,6 +9,7 @@ FROM _nodes
 WHERE ($trace::VARCHAR IS NULL OR trace_id = $trace)
     AND (outcome = 'failed' OR parent_span_id IS NULL OR kind = 'run' OR (trace_id, span_id) IN (FROM wrong))
     AND (NOT missing OR kind = 'run' OR $trace::VARCHAR IS NOT NULL)
+    AND (kind <> 'probe' OR $trace::VARCHAR IS NOT NULL)
 ORDER BY
     (outcome = 'failed' AND NOT recovered AND coalesce(run_id NOT IN (FROM healed), true))
         OR (trace_id, span_id) IN (FROM dead UNION ALL FROM wrong) DESC,

@@ -36,4 +36,4 @@ LEFT JOIN (
     FROM _segments
     GROUP BY trace_id, span_id
 ) USING (trace_id, span_id)
-WHERE NOT missing;
+WHERE NOT missing AND kind <> 'probe';
