@@ -12,7 +12,7 @@ from tests.support.spans import Spans
 from whyspan.otlp.json import encode_json
 from whyspan.otlp.protobuf import encode_protobuf
 
-TRANSPORTS = ("protobuf", "json", "grpc")
+TRANSPORTS = ("protobuf", *(pytest.param(name, marks=pytest.mark.live("time")) for name in ("json", "grpc")))
 # Neither encoder would write these, so they replace marks of the same length.
 RAW = {b"<BAD>": b"a\xff\xfe\xfdz"}
 HALF_EMOJI = {"json": (b"<E>", b"\\ud83d"), "protobuf": (b"<E>", b"\xed\xa0\xbd"), "grpc": (b"<E>", b"\xed\xa0\xbd")}

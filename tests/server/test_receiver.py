@@ -16,11 +16,12 @@ import zstandard
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from tests.support.receiver import JSON, PATIENCE, PROTOBUF, eventually, receiver
+from tests.support.receiver import JSON, PATIENCE, PROTOBUF, TRACE_SERVICE, eventually, receiver
 from tests.support.spans import Spans
 from whyspan.otlp.json import encode_json
 from whyspan.otlp.protobuf import encode_protobuf
 from whyspan.server.limits import MIB, Limits
+from whyspan.server.otlp_grpc import CONCURRENT_READS
 from whyspan.store.segments import Store
 
 
@@ -205,6 +206,16 @@ def test_the_size_limit_holds_after_decompression():
     assert stored_names() == ["small"]
 
 
+def test_a_request_of_too_many_small_things_is_refused():
+    with receiver(limits=Limits(spans=3, json_values=100)) as client:
+        assert client.post(encode_protobuf(named(*"abc"))).status == 200
+        assert client.post(encode_protobuf(named(*"abcd"))).status == 413
+        assert grpc_failure(client, encode_protobuf(named(*"abcd")))[0] == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert client.post(encode_json(named("e")), JSON).status == 200
+        assert client.post(json.dumps({"resourceSpans": [{}] * 100}).encode(), JSON).status == 413
+    assert stored_names() == list("abce")
+
+
 def test_concurrent_requests_share_a_write_and_wait_for_it(server, slow_disk):
     with ThreadPoolExecutor(20) as pool:
         replies = [pool.submit(server.post, encode_protobuf(named(f"span {n}"))) for n in range(20)]
@@ -247,6 +258,12 @@ def test_a_full_disk_asks_for_a_retry_and_shows_in_the_health_check(server, monk
 def test_a_sender_that_stalls_or_leaves_gives_up_its_place(caplog):
     with receiver(limits=Limits(stall_seconds=0.2)) as client:
         assert client.post(b"abc", headers={"Content-Length": "100"}).status == 503
+        given_up = threading.Event()
+        with grpc.insecure_channel(client.grpc_target, [("grpc.enable_http_proxy", 0)]) as channel:
+            export = channel.stream_unary(f"/opentelemetry.proto.collector.{TRACE_SERVICE}/Export")
+            for _ in range(CONCURRENT_READS + 1):
+                assert export.future(iter(given_up.wait, True)).code() == grpc.StatusCode.UNAVAILABLE
+            given_up.set()
     with receiver() as client:
         connection = client.connection()
         connection.request("POST", "/v1/traces", b"abc", {"Content-Type": PROTOBUF, "Content-Length": "100"})

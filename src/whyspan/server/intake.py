@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
+from whyspan.server.decoding import Decoder
 from whyspan.server.limits import Limits, Reason, RefusedError, too_large
 from whyspan.server.notices import Notices
-from whyspan.server.writer import Decoder, Writer
+from whyspan.server.writer import Writer
 
 _MAX_REASON = 500
 
@@ -76,6 +77,7 @@ class Intake:
         return response
 
     def note_refusal(self, protocol: str, refusal: RefusedError) -> None:
+        refusal.__traceback__ = None  # Its frames hold the body, in a cycle that could last long.
         outcome = refusal.reason.name.lower()
         self._requests.labels(protocol, outcome).inc()
         self._notices.warn(outcome, f"refused a request over {protocol}: {sendable(str(refusal))}")

@@ -10,6 +10,10 @@ MIB = 1 << 20
 class Limits:
     body_bytes: int = 64 * MIB
     """Of one request, both as sent and after decompression."""
+    spans: int = 500_000
+    """In one protobuf request. A span can take two bytes there, and hundreds once decoded."""
+    json_values: int = 8_000_000
+    """In one JSON request, for the same reason."""
     requests: int = 256
     """In flight at once."""
     waiting_bytes: int = 128 * MIB

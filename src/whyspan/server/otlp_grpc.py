@@ -7,8 +7,8 @@ from typing import Any
 
 import grpc
 
-from whyspan.otlp.protobuf import decode_protobuf
 from whyspan.server.access import Access
+from whyspan.server.decoding import from_protobuf
 from whyspan.server.intake import Intake, sendable
 from whyspan.server.limits import Reason, RefusedError
 
@@ -60,8 +60,9 @@ class _Service:
                 return await export(context)
             except RefusedError as refusal:
                 self._intake.note_refusal("grpc", refusal)
-                await context.abort(_CODES[refusal.reason.grpc_code], sendable(str(refusal)))
-                raise
+                context.set_code(_CODES[refusal.reason.grpc_code])
+                context.set_details(sendable(str(refusal)))
+                return b""
 
         return handle
 
@@ -69,7 +70,7 @@ class _Service:
         with self._intake.admit("grpc") as admission:
             body = await self._read(context)
             self._intake.reserve(admission, len(body))
-            return (await self._intake.store(body, None, decode_protobuf)).SerializeToString()
+            return (await self._intake.store(body, None, from_protobuf)).SerializeToString()
 
     async def discard(self, signal: str, context: Any) -> bytes:
         await self._read(context)

@@ -10,10 +10,9 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from whyspan.otlp.json import decode_json
-from whyspan.otlp.protobuf import decode_protobuf
 from whyspan.server.app import JSON, PROTOBUF, PROTOBUF_TYPES
 from whyspan.server.compression import known_encoding
+from whyspan.server.decoding import from_json, from_protobuf
 from whyspan.server.intake import Intake
 from whyspan.server.limits import Reason, RefusedError
 
@@ -39,7 +38,7 @@ async def _traces(intake: Intake, request: web.Request) -> web.Response:
         async for chunk in _chunks(request, intake.limits.stall_seconds):
             intake.reserve(admission, body.tell() + len(chunk))
             body.write(chunk)
-        decode = decode_json if request.content_type == JSON else decode_protobuf
+        decode = from_json if request.content_type == JSON else from_protobuf
         return _respond(request, await intake.store(body.getvalue(), encoding, decode))
 
 

@@ -135,7 +135,7 @@ def _open_store(settings: Settings, read_only: bool) -> tuple[Store, Options]:
 def _start_intake(
     store: Store, settings: Settings, registry: CollectorRegistry, running: Running, stack: AsyncExitStack
 ) -> Intake:
-    writer = Writer(store, redact=settings.redact, body_limit=settings.limits.body_bytes)
+    writer = Writer(store, redact=settings.redact, limits=settings.limits)
     for worker in (writer, Upkeep(store, settings.retention, registry, settings.upkeep_rest)):
         worker.thread.start()
         stack.callback(worker.stop)

@@ -44,7 +44,6 @@ class Upkeep:
         rest = self._rest / 5
         while not self._stopped.wait(rest):
             began = time.monotonic()
-            # Pruning comes first: on a full disk it is what makes room.
             self._attempt("prune", self._prune_if_due)
             self._attempt("index and compact", self._compact_if_due)
             # At most half of the time, so that senders come first.

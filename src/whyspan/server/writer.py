@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -11,15 +11,14 @@ from typing import NamedTuple
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Batch, Span
 from whyspan.server.compression import decompress
-from whyspan.server.limits import MIB, Reason, RefusedError
+from whyspan.server.decoding import Decoder
+from whyspan.server.limits import MIB, Limits, Reason, RefusedError
 from whyspan.store.segments import Store
 
 # A write takes no further request beyond this size, which bounds the decoded spans in memory.
 SHARED_WRITE_BYTES = 4 * MIB
 _FAILURE_SECONDS = 30.0
 _STORE_ERRORS = (OSError, WhyspanError, MemoryError)
-
-Decoder = Callable[[bytes], Batch]
 
 
 class Receipt(NamedTuple):
@@ -39,10 +38,10 @@ class _Job:
 
 
 class Writer:
-    def __init__(self, store: Store, *, redact: bool, body_limit: int) -> None:
+    def __init__(self, store: Store, *, redact: bool, limits: Limits) -> None:
         self._store = store
         self._redact = redact
-        self._body_limit = body_limit
+        self._limits = limits
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._failure: tuple[float, str] | None = None
         self.thread = threading.Thread(target=self._work, name="whyspan-writer", daemon=True)
@@ -77,8 +76,8 @@ class Writer:
 
     def _decode(self, job: _Job, group: list[tuple[Future[Receipt], Batch]]) -> int:
         try:
-            body = decompress(job.body, job.encoding, self._body_limit)
-            group.append((job.answer, job.decode(body) if body else Batch()))
+            body = decompress(job.body, job.encoding, self._limits.body_bytes)
+            group.append((job.answer, job.decode(body, self._limits) if body else Batch()))
             return len(body)
         except RefusedError as refusal:
             refused = RefusedError(refusal.reason, str(refusal))  # Without the traceback, which holds the body.
