@@ -8,6 +8,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
+from importlib.metadata import entry_points, version
 from pathlib import Path
 
 from whyspan.store.checksums import Checked, DamagedFileError, check_seal, stamp_of
@@ -25,9 +26,11 @@ def index_version() -> str:
     package = Path(__file__).parent.parent
     checksum = 0
     for folder in ("contract", "dialects", "graph"):
-        for path in sorted((package / folder).rglob("*.py")):
+        for path in sorted([*(package / folder).rglob("*.py"), *(package / folder).glob("sql/index/*.sql")]):
             checksum = zlib.crc32(path.read_bytes(), checksum)
-    return f"{checksum:08x}"
+    # Other packages add dialects and prices.
+    added = [f"{entry.value} {entry.dist and entry.dist.version}" for entry in entry_points(group="whyspan.dialects")]
+    return f"{zlib.crc32(repr([*sorted(added), version('genai-prices')]).encode(), checksum):08x}"
 
 
 @dataclass(slots=True)
