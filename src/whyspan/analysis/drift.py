@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from whyspan.analysis.embedding import embedder
+from whyspan.dialects.messages import TEXT, USER
 from whyspan.dialects.step import MODEL, TOOL, Step
 from whyspan.graph.slices import load_nodes
 from whyspan.graph.tables import NoteRow, to_arrow
@@ -57,11 +58,11 @@ def drift_rule(connection: Connection) -> str:
 
 def _text_of(step: Step) -> str:
     # A model's input repeats the goal, so only what it said counts.
-    return step_text(step.tool, step.arguments, step.result) if step.kind == TOOL else step_text(step.result)
+    return step_text(step.tool, step.arguments, step.result) if step.kind == TOOL else step_text(step.output)
 
 
 def _judge(label: str | None, nodes: Sequence[Node]) -> Iterator[NoteRow]:
-    goal = label or ""
+    goal = label or _request(nodes)
     steps = [(node, text) for node in nodes if node.step.kind in (MODEL, TOOL) and (text := _text_of(node.step))][
         -MAX_STEPS:
     ]
@@ -71,3 +72,9 @@ def _judge(label: str | None, nodes: Sequence[Node]) -> Iterator[NoteRow]:
             node = steps[start][0]
             message = f"{WINDOW} steps from '{node.span.name}' on are far from the goal '{goal[:80]}'"
             yield node.note("topic_drift", f"{message} (similarity {similarity:.2f})")
+
+
+def _request(nodes: Sequence[Node]) -> str:
+    """The user's last message in the first prompt. Earlier ones are the history of other turns."""
+    prompt = next((node.step.conversation.prompt for node in nodes if node.step.conversation.prompt), [])
+    return next((str(part.content) for part in reversed(prompt) if (part.role, part.type) == (USER, TEXT)), "")
