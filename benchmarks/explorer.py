@@ -94,7 +94,7 @@ def main() -> None:
         overview = measure_overview(store)
         [(spans,)] = whyspan.connect(store).sql("SELECT count(*) FROM steps").fetchall()
         print(
-            f"The overview of {spans:,} spans: {overview['list']:.2f} s (target 1 s); findings {overview['findings']:.2f} s"
+            f"Overview, {spans:,} spans: {overview['list']:.2f} s (target 1 s); findings {overview['findings']:.2f} s"
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import rustworkx as rx
 
 from whyspan.analysis.explanation import Hop
+from whyspan.analysis.replay.report import TESTED
 from whyspan.api.picture import shapes
 from whyspan.api.picture.folding import condense, find_plumbing, nest
 from whyspan.api.picture.scene import Figure, Scene, Tie, ref, slice_with_ancestors
@@ -15,7 +16,7 @@ from whyspan.graph.tables import DECLARED, DERIVED, MATCHED, START
 MAX_ARROWS = 400
 _PATH_ENDS_SHOWN = 20
 _TROUBLES_SHOWN = 12
-_STRENGTH = (DECLARED, DERIVED, MATCHED)
+_STRENGTH = (TESTED, DECLARED, DERIVED, MATCHED)
 
 
 def draw(

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from whyspan.analysis.explanation import Explanation
+from whyspan.analysis.replay.loading import Load
 from whyspan.analysis.targets import find_target
-from whyspan.analysis.why import explain
+from whyspan.api.questions import answer_why
 from whyspan.dialects.step import MARKER, QUEUED, RUN
 from whyspan.graph.tables import END, MATCHED, START
 from whyspan.graph.trace import MISSING, MISSING_NAME
@@ -95,8 +96,8 @@ class Scene:
     ties: list[Tie]
 
 
-def explain_scene(connection: Connection, target: str | None, value: str | None) -> Scene:
-    return load_scene(connection, explain(connection, find_target(connection, target), value))
+def explain_scene(connection: Connection, target: str | None, value: str | None, load: Load = ()) -> Scene:
+    return load_scene(connection, answer_why(connection, find_target(connection, target), value, load=load))
 
 
 def load_scene(connection: Connection, explanation: Explanation) -> Scene:

@@ -5,6 +5,7 @@ import click
 from whyspan.cli import engines
 from whyspan.cli.opinions import ask_opinions, opinion_options, print_opinions
 from whyspan.cli.options import json_option, source_options
+from whyspan.cli.render_replay import load_option
 from whyspan.cli.render_why import print_explanation
 from whyspan.cli.terminal import plain, print_json
 from whyspan.contract.plain_data import jsonable
@@ -19,6 +20,7 @@ _FORMATS = ("text", "json", *_DRAWN, "retry-note")
 @source_options
 @engines.clickhouse_options
 @click.option("--all", "everything", is_flag=True, help="List the whole chain.")
+@load_option
 @opinion_options
 @click.option("--format", "form", type=click.Choice(_FORMATS), default="text", show_default=True)
 @json_option
@@ -58,8 +60,9 @@ def _drawn(
     from whyspan.api.picture.scene import explain_scene
     from whyspan.cli.reports import diagrams, markdown
 
+    load = options.pop("load")
     with open_snapshot(store, cast(Options, options), findings=False).connection as connection:
-        scene = explain_scene(connection, id, value)
+        scene = explain_scene(connection, id, value, load)
     scene.explanation.limitations.extend(limitations)
     if form == "html":
         from whyspan.cli.reports.page import page

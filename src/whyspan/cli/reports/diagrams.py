@@ -9,7 +9,7 @@ from whyspan.api.picture.scene import Scene
 from whyspan.api.picture.shapes import Arrow, Box
 from whyspan.cli.terminal import shorten
 from whyspan.dialects.step import OK
-from whyspan.graph.tables import DECLARED, DERIVED, MATCHED
+from whyspan.graph.tables import DERIVED, MATCHED
 
 _WIDTH = 48
 _ACCENT, _HOLE = "#c8401f", "#8f5b00"
@@ -57,7 +57,7 @@ def mermaid(scene: Scene) -> str:
     # Mermaid cannot join a subgraph to what is inside it.
     arrows = [arrow for arrow in drawing.arrows if not arrow.cause.encloses(arrow.effect)]
     for arrow in arrows:
-        line = "-.->" if arrow.evidence != DECLARED else "==>" if arrow.on_path else "-->"
+        line = "-.->" if arrow.evidence in (DERIVED, MATCHED) else "==>" if arrow.on_path else "-->"
         lines.append(f"  {ids[arrow.cause]} {line}|{quoted(_caption(arrow))}| {ids[arrow.effect]}")
     lines += (f"  linkStyle {n} stroke:{_ACCENT},stroke-width:3px" for n, arrow in enumerate(arrows) if arrow.on_path)
     for box, name in ids.items():

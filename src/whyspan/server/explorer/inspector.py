@@ -2,10 +2,15 @@
 
 import json
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from whyspan.analysis.explanation import span_view
+from whyspan.analysis.provenance import Provenance, trace_field
+from whyspan.analysis.replay.values import leaves
+from whyspan.analysis.targets import find_target
 from whyspan.contract.errors import WhyspanError
+from whyspan.contract.fields import show_path
 from whyspan.graph.slices import load_nodes
 from whyspan.graph.trace import Node
 from whyspan.otlp.span import Attributes, SpanKey
@@ -16,6 +21,8 @@ from whyspan.store.database import Row
 
 MAX_TEXT_CHARACTERS = 100_000
 MAX_NEIGHBOURS = 50
+MAX_MESSAGES = 200
+MAX_FIELDS = 50
 
 
 def span(reading: Reading, given: Parameters) -> Row:
@@ -33,18 +40,39 @@ def span(reading: Reading, given: Parameters) -> Row:
     return {"span": span_view(key, node), **sides, **(_content(node) if node and not node.missing else {})}
 
 
+def provenance(reading: Reading, given: Parameters) -> Provenance:
+    target, field = given.required("id"), given.text("field") or ""
+    return reading.analyse(
+        ("provenance", target, field),
+        lambda connection: trace_field(connection, find_target(connection, target), field),
+    )
+
+
 def _content(node: Node) -> Row:
     step, recorded = node.step, node.span
     return {
         "requested_model": step.requested_model,
         "input": _text(step.arguments),
-        "output": _text(step.result),
+        "output": _text(step.output),
+        "fields": _fields(step.result),
         "error": _text(step.error),
-        "messages": [],
+        "messages": [
+            {"direction": direction, **part._asdict(), "content": _text(part.content)}
+            for direction, parts in zip(("prompt", "reply"), step.conversation, strict=True)
+            for part in parts[-MAX_MESSAGES:]
+        ],
         "attributes": _texts(recorded.attributes),
         "resource": _texts(recorded.resource.attributes),
         "events": [{"name": event.name, "attributes": _texts(event.attributes)} for event in recorded.events],
     }
+
+
+def _fields(result: Any) -> list[str]:
+    """The fields of the output whose provenance can be asked for."""
+    with suppress(ValueError, RecursionError):
+        output = json.loads(result) if isinstance(result, str) else result
+        return [show_path(path) for path, _ in islice(leaves(output), MAX_FIELDS) if path]
+    return []
 
 
 def _texts(attributes: Attributes) -> dict[str, str | None]:

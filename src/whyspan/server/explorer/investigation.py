@@ -17,7 +17,9 @@ from whyspan.store.database import Row
 
 def scene_of(reading: Reading, given: Parameters) -> Scene:
     target, value = given.text("id"), given.text("value")
-    return reading.analyse(("scene", target, value), lambda connection: explain_scene(connection, target, value))
+    return reading.analyse(
+        ("scene", target, value), lambda connection: explain_scene(connection, target, value, reading.load)
+    )
 
 
 def why(reading: Reading, given: Parameters) -> Row:

@@ -10,6 +10,7 @@ import duckdb
 import orjson
 from aiohttp import web
 
+from whyspan.analysis.replay.loading import Load
 from whyspan.api.connect import Options
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.server.explorer import inspector, investigation, listings
@@ -31,6 +32,7 @@ GETS: dict[str, Answer] = {
     "delegation": investigation.delegation,
     "breaks": investigation.breaks,
     "span": inspector.span,
+    "provenance": inspector.provenance,
 }
 POSTS: dict[str, Answer] = {"sql": listings.sql, "narration": investigation.narration}
 
@@ -47,9 +49,12 @@ _HEADERS = {
 }
 
 
-def add_explorer(app: web.Application, store: str, options: Options) -> None:
-    """Serves the page at `/`, its files under `/static/` and the API under `/api/`."""
-    readings = Readings(store, options)
+def add_explorer(app: web.Application, store: str, options: Options, load: Load = ()) -> None:
+    """Serves the page at `/`, its files under `/static/` and the API under `/api/`.
+
+    `load` names the modules whose decisions may be replayed. No request can name one.
+    """
+    readings = Readings(store, options, load)
     # Threads of its own, so that a slow query never holds up the receiver's writes.
     pool = ThreadPoolExecutor(_THREADS, "whyspan-explorer")
 

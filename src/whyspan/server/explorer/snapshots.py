@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from whyspan.analysis.replay.loading import Load
 from whyspan.api.connect import Options, open_snapshot
 from whyspan.api.readonly import open_readonly
 from whyspan.store.database import Connection, Row, fetch_rows, sql_file
@@ -26,8 +27,8 @@ def explorer_sql(name: str) -> str:
 class Reading:
     """One snapshot, shared by threads."""
 
-    def __init__(self, store: str, options: Options, version: str) -> None:
-        self.store, self.options, self.version = store, options, version
+    def __init__(self, store: str, options: Options, load: Load, version: str) -> None:
+        self.store, self.options, self.load, self.version = store, options, load, version
         self._connection = open_snapshot(store, options).connection
         self._console: Connection | None = None
         self._tables: set[str] = set()
@@ -65,8 +66,8 @@ class Reading:
 
 
 class Readings:
-    def __init__(self, store: str, options: Options) -> None:
-        self.store, self._options = store, options
+    def __init__(self, store: str, options: Options, load: Load) -> None:
+        self.store, self._options, self._load = store, options, load
         self._lock = threading.Lock()
         self._reading: Reading | None = None
         self._opened = 0.0
@@ -82,6 +83,6 @@ class Readings:
             expired = time.monotonic() - self._opened > MAX_AGE_SECONDS
             if self._reading is None or self._reading.version != version or expired:
                 # The last one closes when the requests that still use it are over.
-                self._reading = Reading(self.store, self._options, version)
+                self._reading = Reading(self.store, self._options, self._load, version)
                 self._opened = time.monotonic()
             return self._reading

@@ -28,6 +28,10 @@ export function diagnosis(why, parameters) {
     counted(why.gaps.length, "gap"),
     why.gaps.map((gap) => spanLink({ ...gap, name: sentence(gap.message) })),
   );
+  note(
+    counted(why.replays?.length, "replay"),
+    (why.replays ?? []).map((replay) => [spanLink(replay), `: ${replay.diagnosis}`]),
+  );
   note(counted(why.limitations.length, "limit"), why.limitations);
   get("breaks", { id: parameters.id, value: parameters.value }).then(
     ({ findings }) => note(counted(findings.length, "finding"), findings.map(finding)),

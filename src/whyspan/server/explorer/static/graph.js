@@ -62,7 +62,7 @@ export function graphPane(graph, parameters, earlier) {
     zooms,
     iconButton("fit", "Fit to the window", port.fit),
   );
-  const element = h(".pane", h(".canvas", port.element, tip), h("footer", legend(), controls));
+  const element = h(".pane", h(".canvas", port.element, tip), h("footer", legend(arrows), controls));
   let cursor = boxes.find((box) => box.role === "root_cause") ?? boxes.find((box) => box.role === "target") ?? boxes[0];
 
   for (const [box, each] of buttons) {
@@ -208,11 +208,12 @@ function arrow({ cause, effect, type, evidence, detail, on_path: onPath, points 
   );
 }
 
-function legend() {
+function legend(arrows) {
   return h(
     ".legend",
-    h("span.evidence.path", stroke("declared"), "path to the failure"),
-    Object.keys(EVIDENCE).map(evidenceTag),
+    arrows.some((each) => each.on_path) && h("span.evidence.path", stroke("declared"), "path from the cause"),
+    arrows.some((each) => each.evidence === "tested") && evidenceTag("tested"),
+    ["declared", "derived", "matched"].map(evidenceTag),
     h("span.evidence", h("span.swatch.hole"), "missing"),
   );
 }

@@ -4,6 +4,7 @@ import { latestOnly, report } from "./api.js";
 import { fill, h } from "./dom.js";
 import { duration, moment, money, number, ref, sentence, tokens, words } from "./format.js";
 import { evidenceTag, icon, kindIcon, problem, stateBadge } from "./parts.js";
+import { provenance, replayOf } from "./proofs.js";
 import { changed, href } from "./route.js";
 
 const MAX_TRACED_CHARACTERS = 500;
@@ -88,6 +89,8 @@ function describe(details, why) {
     block("Output", output),
     !report && (output || error) && h("p.hint.muted", "Select any text to ask where it came from."),
     block("Input", input),
+    replayOf(id, why.replays ?? []),
+    !report && output && provenance(id, details.fields),
     folded("Messages", messages.length, messages.map(message)),
     neighbours("Causes", details.causes),
     neighbours("Effects", details.effects),
@@ -102,8 +105,19 @@ function describe(details, why) {
   ];
 }
 
-function message({ role, direction, text }) {
-  return [h("h4", sentence(role), direction === "output" && h("span.muted", " (reply)")), h("pre.traceable", text)];
+function message({ role, type, tool, direction, content }) {
+  const notes = [type !== "text" && words(type), tool, direction === "reply" && "reply"].filter(Boolean);
+  return [
+    h(
+      "h4",
+      sentence(role),
+      h(
+        "span.muted",
+        notes.map((note) => ` · ${note}`),
+      ),
+    ),
+    content && h("pre.traceable", content),
+  ];
 }
 
 function facts(span, { requested_model: requested }) {

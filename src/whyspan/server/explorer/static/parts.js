@@ -48,6 +48,7 @@ const STATES = {
 };
 
 export const EVIDENCE = {
+  tested: "A replay with another value changed the outcome.",
   declared: "The spans say so: a parent id or a link.",
   derived: "An exact key joins them: a tool call id, a version, or a result carried whole.",
   matched: "A distinctive value appears in both. That is likely, and not proven.",
