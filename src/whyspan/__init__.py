@@ -7,6 +7,7 @@ from whyspan.contract.errors import WhyspanError
 
 if TYPE_CHECKING:
     from whyspan.api.annotating import mark
+    from whyspan.api.comparing import compare
     from whyspan.api.connect import connect
     from whyspan.api.evidence import history, provenance, replay, state_at
     from whyspan.api.questions import check, why
@@ -39,6 +40,7 @@ _HOMES = {
     "carry": "sdk.context",
     "caused_by": "sdk.links",
     "check": "api.questions",
+    "compare": "api.comparing",
     "connect": "api.connect",
     "decision": "sdk.decisions",
     "history": "api.evidence",
@@ -74,6 +76,7 @@ __all__ = [
     "carry",
     "caused_by",
     "check",
+    "compare",
     "connect",
     "decision",
     "history",

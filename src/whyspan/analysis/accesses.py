@@ -114,4 +114,7 @@ def _want(connection: Connection, keys: Sequence[str]) -> None:
 
 def _accesses(connection: Connection, keys: Sequence[Row]) -> list[Access]:
     _want(connection, [key for row in keys for key in row.values()])
-    return [Access(**row | {"value": preview(row["value"])}) for row in _rows(connection, "accesses")]
+    found = [Access(**row) for row in _rows(connection, "accesses")]
+    for access in found:
+        access.value = preview(access.value)
+    return found

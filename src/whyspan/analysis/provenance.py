@@ -1,10 +1,10 @@
 """Where one field of a span's output came from."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from whyspan.analysis.replay.values import field_at, kind_of, leaves, plain, show, why_lost
@@ -24,7 +24,7 @@ _PRECISION = (MATCHED, COARSE, EXACT)
 _UNKNOWN: Any = object()
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclasses.dataclass(slots=True, kw_only=True)
 class Provenance:
     """A field of a span's output, and the fields that it came from."""
 
@@ -40,7 +40,7 @@ class Provenance:
     """What connects it to the field after it."""
     note: str | None = None
     """Why the trail ends here."""
-    sources: list["Provenance"] = field(default_factory=list)
+    sources: list["Provenance"] = dataclasses.field(default_factory=list)
 
     def origins(self) -> list["Provenance"]:
         return [origin for source in self.sources for origin in source.origins()] or [self]

@@ -77,8 +77,8 @@ class Decoder:
     def _instance(self, name: str, value: Any) -> Any:
         if self._classes is None:
             self._classes = {}
-            for cls in _visible_classes(self._declared, self._modules):
-                self._classes.setdefault(cls.__qualname__, []).append(cls)
+            for visible in _visible_classes(self._declared, self._modules):
+                self._classes.setdefault(visible.__qualname__, []).append(visible)
         if name not in self._classes:
             raise WhyspanError(f"the class {name} is not in the loaded modules; name its module with --load too")
         cls: Any = next((cls for cls in self._classes[name] if _fits(cls, value)), None)
@@ -101,7 +101,7 @@ def _field_names(cls: Any) -> set[str] | None:
     if dataclasses.is_dataclass(cls):
         return {field.name for field in dataclasses.fields(cls)}
     if issubclass(cls, tuple):
-        return set(cls._fields) if hasattr(cls, "_fields") else None  # type: ignore[attr-defined]
+        return set(cls._fields) if hasattr(cls, "_fields") else None
     return set(cls.model_fields) if "__pydantic_complete__" in vars(cls) else None
 
 
