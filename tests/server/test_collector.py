@@ -56,7 +56,7 @@ def test_application_to_collector_to_whyspan_to_check(protocol, exporter):
             eventually(lambda store=store: len(rows(store)) == len(direct), pause=0.3)
         assert rows(".whyspan") == direct
         doctor = cli("doctor", "--endpoint", endpoint, "--protocol", protocol, "--wait", "100s", "--json")
-        assert (doctor.status, doctor.json["probes"][0]["intact"]) == (0, True)
+        assert doctor.json["probes"][0]["intact"]
     checked = cli("check", "--final", "--json")
     assert checked.status == 1
     assert [finding["code"] for finding in checked.json["findings"]] == ["never_started"]

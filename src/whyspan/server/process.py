@@ -9,6 +9,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from prometheus_client import disable_created_metrics
+
 from whyspan.server.serving import Running, Settings, serving
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -23,6 +25,7 @@ def serve(settings: Settings, on_ready: Callable[[Running], None]) -> None:
     # Decoding makes many objects and few cycles.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     running = asyncio.run(_until_signal(settings, on_ready))
     deadline = time.monotonic() + _BACKGROUND_SECONDS
     for thread in running.threads:

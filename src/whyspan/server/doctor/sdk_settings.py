@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
-from opentelemetry.sdk.trace.sampling import Sampler
+from opentelemetry.sdk.trace.sampling import Decision, Sampler
 
 from whyspan.contract.errors import first_line
 from whyspan.contract.findings import ERROR, WARNING
@@ -76,7 +76,7 @@ def _kept_share(sampler: Sampler, *, under_parent: bool) -> float:
         if under_parent:
             parent = trace.SpanContext(trace_id, 1, True, trace.TraceFlags(trace.TraceFlags.SAMPLED))
             context = trace.set_span_in_context(trace.NonRecordingSpan(parent), context)
-        kept += sampler.should_sample(context, trace_id, "run").decision.is_sampled()
+        kept += sampler.should_sample(context, trace_id, "run").decision is Decision.RECORD_AND_SAMPLE
     return kept / _TRIALS
 
 
