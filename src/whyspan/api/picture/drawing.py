@@ -119,9 +119,15 @@ def _without_redundant(arrows: list[Arrow], path: list[Arrow]) -> list[Arrow]:
     """One arrow for a pair of boxes. A prompt carries every earlier result, so derived shortcuts go too."""
     drawn = {(arrow.cause, arrow.effect) for arrow in path}
     distinct: dict[tuple[Box, Box], Arrow] = {}
-    for arrow in sorted(arrows, key=lambda arrow: arrow.evidence != DECLARED):
-        if (arrow.cause, arrow.effect) not in drawn:
-            distinct.setdefault((arrow.cause, arrow.effect), arrow)
+    from_inside = {(frame, effect) for cause, effect in drawn for frame in cause.ancestry()}
+    for arrow in sorted(arrows, key=lambda arrow: (arrow.evidence != DECLARED, bool(arrow.cause.children))):
+        if (arrow.cause, arrow.effect) in from_inside:
+            continue
+        # A frame's arrow would run on top of the one from a box inside it.
+        around = [(frame, arrow.effect) for frame in arrow.cause.ancestry()]
+        if not any(pair in distinct for pair in around):
+            distinct[arrow.cause, arrow.effect] = arrow
+            from_inside.update(around)
     graph: rx.PyDiGraph[Box, None] = rx.PyDiGraph()
     places = {box: graph.add_node(box) for box in {box for pair in (*distinct, *drawn) for box in pair}}
     graph.add_edges_from_no_data([(places[cause], places[effect]) for cause, effect in (*distinct, *drawn)])

@@ -6,6 +6,7 @@ from itertools import groupby
 from whyspan.api.picture.scene import Figure, Scene, ref
 from whyspan.api.picture.shapes import CARD, FRAME, MORE, Box
 from whyspan.dialects.step import BOOKKEEPING, FAILED, MARKER, MODEL, OTHER, QUEUED, TOOL
+from whyspan.graph.tables import DECLARED
 from whyspan.graph.trace import CLOCK_TOLERANCE_NS
 
 MAX_NESTING = 7
@@ -18,6 +19,7 @@ _ENDS_SHOWN = 2
 def find_plumbing(scene: Scene, figures: Collection[Figure], pinned: Collection[Figure]) -> set[Figure]:
     """Spans that say nothing of their own: markers, wrappers, and the transport under a call."""
     tied = {scene.figures[key] for tie in scene.ties for key in (tie.cause, tie.effect)}
+    linked = {scene.figures[key] for tie in scene.ties if tie.evidence == DECLARED for key in (tie.cause, tie.effect)}
     has_calls = any(figure.kind in (MODEL, TOOL) for figure in figures)
     under_call: set[Figure | None] = set()
     plumbing = set()
@@ -29,15 +31,23 @@ def find_plumbing(scene: Scene, figures: Collection[Figure], pinned: Collection[
             continue
         if figure.kind in (MARKER, BOOKKEEPING) or (figure.kind == QUEUED and (figure.children or figure in tied)):
             plumbing.add(figure)
-        elif figure.kind == OTHER and has_calls and parent and figure not in tied and figure.agent == parent.agent:
+        elif figure.kind == OTHER and has_calls and parent and figure.agent == parent.agent:
+            if figure in linked or (figure in tied and not wrapped_call(figure)):
+                continue
             origin_of_error = figure.outcome == FAILED and all(child.outcome != FAILED for child in figure.children)
             if not origin_of_error and (figure.children or figure in under_call or not figure.result):
                 plumbing.add(figure)
     return plumbing
 
 
+def wrapped_call(figure: Figure) -> Figure | None:
+    """The one model or tool call that is all that a span did."""
+    only = figure.children[0] if figure.kind == OTHER and len(figure.children) == 1 else None
+    return only if only and only.kind in (MODEL, TOOL) else None
+
+
 def nest(figures: Collection[Figure], plumbing: Collection[Figure]) -> tuple[Box, dict[Figure, Box]]:
-    """The tree of boxes, and the box that stands for each span. A folded span has that of its caller."""
+    """The tree of boxes, and the box that stands for each span. A folded span has its one call's, or else its caller's."""
     root = Box("", Figure("", ""), FRAME)
     homes: dict[Figure, Box] = {}
     depths = {root: 0}
@@ -52,6 +62,7 @@ def nest(figures: Collection[Figure], plumbing: Collection[Figure]) -> tuple[Box
         depths[box] = depths[frame] + 1
         frame.shape = FRAME
         frame.children.append(box)
+    homes |= {figure: homes[call] for figure in plumbing if (call := wrapped_call(figure)) and call in homes}
     for frame in depths:
         frame.children.sort(key=lambda box: box.figure.start_ns)
     return root, homes

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from whyspan.api.picture.shapes import ENDING, FRAME, MORE, Arrow, Box, Drawing
@@ -13,7 +13,7 @@ COLUMN_GAP, ROW_GAP = 28, 24
 VALUE_HEIGHT = 26
 """The room under a box for the value that it passed on."""
 _MAX_ROW_WIDTH = 1200
-_CLEARANCE, _TRACK = 9, 5
+_CLEARANCE, _TRACK = 10, 5
 
 Pairs = Sequence[tuple[Box, Box]]
 
@@ -119,6 +119,15 @@ def _causal_order(boxes: Sequence[Box], pairs: Pairs) -> Iterator[Box]:
                     heapq.heappush(ready, places[effect])
 
 
+def _outermost(box: Box, far_end: Box, is_beyond: Callable[[Box, Box], bool]) -> Box:
+    """The largest frame that an arrow crosses straight, because `box` is at its edge. It turns outside that."""
+    while (frame := box.parent) and frame not in far_end.ancestry():
+        if any(is_beyond(box, other) for other in frame.children):
+            break
+        box = frame
+    return box
+
+
 def _route(arrow: Arrow, cards: Sequence[Box], tracks: list[tuple[float, float, float]]) -> list[tuple[float, float]]:
     """Down from the cause, along a free vertical track, and down into the effect."""
     cause, effect = arrow.cause, arrow.effect
@@ -127,8 +136,10 @@ def _route(arrow: Arrow, cards: Sequence[Box], tracks: list[tuple[float, float, 
         start_y = leave = cause.y + HEADER - _CLEARANCE
     else:
         start_y = cause.y + cause.height
-        leave = start_y + _tail(cause) + _CLEARANCE
-    enter = effect.y - _CLEARANCE - _TRACK
+        last = _outermost(cause, effect, lambda box, other: other.y > box.y)
+        leave = last.y + last.height + _tail(last) + _CLEARANCE
+    first = _outermost(effect, cause, lambda box, other: other.y < box.y)
+    enter = first.y - ROW_GAP + _CLEARANCE
     top, bottom = sorted((leave, enter))
     in_way = [card for card in cards if card.y < bottom and card.y + card.height + _tail(card) > top]
     sides = [x for card in in_way for x in (card.x - _CLEARANCE, card.x + card.width + _CLEARANCE)]
@@ -143,7 +154,7 @@ def _route(arrow: Arrow, cards: Sequence[Box], tracks: list[tuple[float, float, 
         )
         return abs(x - start_x) + abs(x - end_x) + (80 if shared else 0)
 
-    nearest = sorted({*shifted}, key=lambda x: (abs(x - start_x) + abs(x - end_x), x))
+    nearest = sorted({*shifted}, key=lambda x: (abs(x - start_x) + abs(x - end_x), -x))
     free = (x for x in (start_x, end_x, *nearest) if is_free(x))
     track = min(islice(free, 8), key=cost)
     tracks.append((track, top, bottom))

@@ -13,6 +13,11 @@ def diagnosis_json(scene: Scene) -> dict[str, Any]:
     fields = {name: getattr(explanation, name) for name in explanation.__dataclass_fields__}
     return {name: value for name, value in fields.items() if name not in ("slice", "edges")} | {
         "state": scene.figures[ref(explanation.target)].state,
+        "places": {
+            key: {"tool": figure.tool, "agent": figure.agent}
+            for key in map(ref, explanation.root_causes)
+            if (figure := scene.figures.get(key))
+        },
         "spans": len(explanation.slice),
         "traces": len({view.trace_id for view in (explanation.target, *explanation.slice)}),
     }
@@ -41,7 +46,10 @@ def _box(box: Box) -> dict[str, Any]:
         **{
             name: getattr(box, name) for name in ("id", "shape", "role", "hidden", "value", "x", "y", "width", "height")
         },
-        **{name: getattr(box.figure, name) for name in ("name", "kind", "state", "agent", "service", "duration_ms")},
+        **{
+            name: getattr(box.figure, name)
+            for name in ("name", "label", "kind", "state", "agent", "service", "duration_ms")
+        },
         "span": ref(box.figure),
         "frame": (box.parent and box.parent.id) or None,
         "summary": box.figure.error or box.figure.result,

@@ -7,7 +7,7 @@ from whyspan.analysis.explanation import Explanation
 from whyspan.analysis.replay.loading import Load
 from whyspan.analysis.targets import find_target
 from whyspan.api.questions import answer_why
-from whyspan.dialects.step import MARKER, QUEUED, RUN
+from whyspan.dialects.step import AGENT, MARKER, QUEUED, RUN, TOOL
 from whyspan.graph.tables import END, MATCHED, START
 from whyspan.graph.trace import MISSING, MISSING_NAME
 from whyspan.store.database import Connection, create_list, sql_file
@@ -46,6 +46,7 @@ class Figure:
     start_ns: int = 0
     end_ns: int | None = None
     error: str | None = None
+    tool: str | None = None
     model: str | None = None
     requested_model: str | None = None
     input_tokens: int | None = None
@@ -64,6 +65,11 @@ class Figure:
     @property
     def state(self) -> str:
         return self.unfinished or self.outcome
+
+    @property
+    def label(self) -> str:
+        """A span's name often says only what sort it is, or begins with that."""
+        return (self.tool if self.kind == TOOL else self.agent if self.kind == AGENT else None) or self.name
 
     @property
     def performer(self) -> str | None:

@@ -73,12 +73,12 @@ def _queued(figure: Figure, triggers: dict[Figure, Figure]) -> Figure | None:
 def _rows(figures: Sequence[Figure]) -> Iterator[tuple[str, list[Figure]]]:
     """A row for each span while they are few. Beyond that, spans of one name or one kind share rows."""
     if len(figures) <= _ROWS_OF_THEIR_OWN:
-        yield from ((figure.name, [figure]) for figure in figures)
+        yield from ((figure.label, [figure]) for figure in figures)
         return
-    by_name = len({figure.name for figure in figures}) <= _ROWS_OF_THEIR_OWN
+    by_name = len({figure.label for figure in figures}) <= _ROWS_OF_THEIR_OWN
     groups: dict[str, list[list[Figure]]] = defaultdict(list)
     for figure in sorted(figures, key=lambda figure: figure.start_ns):
-        rows = groups[figure.name if by_name else f"{figure.kind} spans"]
+        rows = groups[figure.label if by_name else f"{figure.kind} spans"]
         row = next((row for row in rows if 0 < (row[-1].end_ns or 0) <= figure.start_ns), None)
         if row is None and len(rows) < _MAX_OVERLAP:
             rows.append([figure])

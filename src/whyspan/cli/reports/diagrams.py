@@ -23,7 +23,7 @@ def _lines(box: Box) -> list[str]:
     figure = box.figure
     state = figure.state.replace("_", " ") if figure.state not in (OK, "missing") else None
     summary = None if box.shape == shapes.FRAME else figure.error or figure.result
-    parts = ("ROOT CAUSE" if box.role == shapes.ROOT_CAUSE else None, figure.name, state, summary)
+    parts = ("ROOT CAUSE" if box.role == shapes.ROOT_CAUSE else None, figure.label, state, summary)
     inside = f"({box.hidden:,} spans inside)" if box.hidden else None
     return [shorten(part, _WIDTH) for part in (*parts, inside) if part] or ["(no name)"]
 

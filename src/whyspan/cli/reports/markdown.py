@@ -45,6 +45,8 @@ def _root_cause(cause: RootCause) -> Iterator[str]:
     yield f"## Root cause: {_text(cause.name)}"
     yield f"Reason: {_text(cause.reason)}"
     yield f"Evidence: {cause.evidence}, {cause.confidence}{', tied with another' if cause.tied else ''}."
+    if cause.suggestion:
+        yield f"Suggestion: {_text(cause.suggestion.replace('`', ''))}"
     rows = list(map(_row, cause.path))
     if len(rows) > _SHOWN:
         rows[_SHOWN // 2 : -_SHOWN // 2] = [f"| … {len(rows) - _SHOWN:,} more | | | |"]

@@ -7,7 +7,6 @@ roots AS (
         trace_id,
         arg_min(name, start_ns) FILTER (NOT missing) AS label,
         arg_min(service, start_ns) AS service,
-        min(session_id) AS session_id,
         CASE
             WHEN bool_or(outcome = 'failed') THEN 'failed'
             WHEN bool_and(missing) THEN 'incomplete'
@@ -19,7 +18,7 @@ roots AS (
     GROUP BY trace_id
 ),
 headless AS (
-    SELECT trace_id, arg_min(name, start_ns) AS label, min(session_id) AS session_id
+    SELECT trace_id, arg_min(name, start_ns) AS label
     FROM _nodes
     WHERE NOT missing AND trace_id IN (SELECT trace_id FROM roots WHERE label IS NULL)
     GROUP BY trace_id
@@ -31,6 +30,8 @@ totals AS (
         (max(end_ns) - min(nullif(start_ns, 0))) / 1e6 AS duration_ms,
         count(*) FILTER (kind = 'model') AS model_calls,
         count(*) FILTER (kind = 'tool') AS tool_calls,
+        count(*) FILTER (outcome = 'failed') AS failed_spans,
+        any_value(session_id) AS session_id,
         sum(cost) AS cost
     FROM loose
     GROUP BY trace_id
@@ -42,7 +43,7 @@ FROM runs
 UNION ALL BY NAME
 SELECT
     'trace' AS type, trace_id AS id, trace_id AS target, trace_id, coalesce(state, 'incomplete') AS state,
-    coalesce(roots.label, headless.label) AS label, service, coalesce(roots.session_id, headless.session_id) AS session_id,
+    coalesce(roots.label, headless.label) AS label, service,
     totals.* EXCLUDE (trace_id)
 FROM totals
 LEFT JOIN roots USING (trace_id)

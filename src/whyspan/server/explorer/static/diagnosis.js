@@ -37,7 +37,7 @@ export function diagnosis(why, parameters) {
     ({ findings }) => note(counted(findings.length, "finding"), findings.map(finding)),
     (error) => note("Findings are not available", [error.message]),
   );
-  const verdict = cause ? rootCause(cause, chosen) : noCause(why, parameters);
+  const verdict = cause ? rootCause(cause, chosen, why.places[ref(cause)]) : noCause(why, parameters);
   const story = h(".narration");
   const actions = h(".line", tabs, why.narrator && narrateButton(why, parameters, story));
   const properties = { "aria-label": "Diagnosis", class: cause && "found" };
@@ -92,7 +92,9 @@ function question({ target }, { value }) {
   return target.error && h("p.question", h("span.cut.mono", { title: target.error }, target.error));
 }
 
-function rootCause(cause, place) {
+function rootCause(cause, place, { tool = null, agent = null } = {}) {
+  const unsaid = (name) => name && !cause.name.includes(name);
+  const where = [unsaid(tool) && tool, unsaid(agent) && `in ${agent}`].filter(Boolean).join(" ");
   const label = h("span.eyebrow", icon("cause"), place ? `Candidate ${place + 1}` : "Root cause");
   const qualities = [
     cause.confidence === "weak" && h("span.badge.wary", icon("warning"), "Weak evidence"),
@@ -104,6 +106,7 @@ function rootCause(cause, place) {
       "h2.verdict",
       label,
       h("a.cut", { href: changed({ span: ref(cause) }) }, cause.name),
+      where && h("span.where.muted.cut", where),
       evidenceTag(cause.evidence),
       qualities,
     ),

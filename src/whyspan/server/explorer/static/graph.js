@@ -135,7 +135,7 @@ function button(box, frame, parameters) {
     box.state !== "ok" &&
     h("span.tinted", { class: tone(box.state), title: stateName(box.state) }, stateIcon(box.state));
   const flag = FLAGS[box.role] && h("span.flag", FLAGS[box.role]);
-  const agent = box.agent !== frame?.agent && box.agent && !box.name.includes(box.agent) && box.agent;
+  const agent = box.agent !== frame?.agent && box.agent && !box.label.includes(box.agent) && box.agent;
   if (box.shape === "frame") {
     const style = { left: `${box.x + 6}px`, top: `${box.y + 5}px`, maxWidth: `${box.width - 12}px` };
     const facts = [
@@ -143,7 +143,7 @@ function button(box, frame, parameters) {
       box.service !== frame?.service && box.service,
       box.state === "missing" ? "never arrived" : duration(box.duration_ms),
     ];
-    const name = h("strong.cut", box.name);
+    const name = h("strong.cut", box.label);
     return h(
       "button.heading",
       { ...properties, style, title },
@@ -155,7 +155,9 @@ function button(box, frame, parameters) {
     );
   }
   const summary = box.state === "missing" ? "Never arrived, so what led to it is unknown" : box.summary;
-  const detail = [agent, summary ?? (box.state === "ok" ? box.kind : stateName(box.state))].filter(Boolean).join(" · ");
+  const detail = [agent, summary ?? (box.state === "ok" ? box.service : stateName(box.state))]
+    .filter(Boolean)
+    .join(" · ");
   const inside = box.hidden > 0 && h("span.inside", `+${box.hidden.toLocaleString("en")}`);
   return h(
     "button.node",
@@ -163,7 +165,7 @@ function button(box, frame, parameters) {
     box.shape === "ending" ? h("span.kind", icon("ending")) : kindIcon(box.kind),
     h(
       ".text",
-      h(".line", h("strong.cut", box.name), trouble, inside || h("span.took", duration(box.duration_ms))),
+      h(".line", h("strong.cut", box.label), trouble, inside || h("span.took", duration(box.duration_ms))),
       h(".muted.cut", detail),
     ),
     flag,
@@ -194,7 +196,7 @@ function arrow({ cause, effect, type, evidence, detail, on_path: onPath, points 
   const explain = () =>
     fill(
       tip,
-      h(".line", h("strong.cut", byId.get(cause).name), icon("arrow"), h("strong.cut", byId.get(effect).name)),
+      h(".line", h("strong.cut", byId.get(cause).label), icon("arrow"), h("strong.cut", byId.get(effect).label)),
       h(".line", evidenceTag(evidence), h("span.muted", sentence(words(type)))),
       h("p.muted", EVIDENCE[evidence]),
       detail && h("p.mono", detail),

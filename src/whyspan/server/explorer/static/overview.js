@@ -25,7 +25,7 @@ export function overviewView(initial) {
   const typed = debounced((text) => element.isConnected && amend({ q: text.trim(), offset: null }));
   const search = searchBox("Search labels, ids, tools and errors", initial.q, (event) => typed(event.target.value));
   const [figures, filters, sources, list] = [h(".figures"), h(".chips"), h("span"), h(".sheet", loading())];
-  const aside = h("aside.side");
+  const aside = h("aside.side", h(".sheet", loading()));
   const content = [h("section.primary", figures, h(".toolbar", search, sources), filters, list), aside];
   const element = h(".page.overview", content);
   let [parameters, listing, health] = [initial, null, null];
@@ -113,6 +113,7 @@ function runTable(runs) {
     const calls = [
       run.model_calls && counted(run.model_calls, "model call"),
       run.tool_calls && counted(run.tool_calls, "tool call"),
+      run.failed_spans && counted(run.failed_spans, "failed span"),
     ];
     const session =
       run.session_id && h("a.raised", { href: changed({ session: run.session_id, offset: null }) }, run.session_id);
