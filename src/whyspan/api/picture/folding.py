@@ -47,7 +47,7 @@ def wrapped_call(figure: Figure) -> Figure | None:
 
 
 def nest(figures: Collection[Figure], plumbing: Collection[Figure]) -> tuple[Box, dict[Figure, Box]]:
-    """The tree of boxes, and the box that stands for each span. A folded span has its one call's, or else its caller's."""
+    """The tree of boxes, and the box that stands for each span. A folded span has its call's or its caller's."""
     root = Box("", Figure("", ""), FRAME)
     homes: dict[Figure, Box] = {}
     depths = {root: 0}

@@ -7,7 +7,7 @@ from whyspan.analysis.explanation import Explanation
 from whyspan.analysis.replay.loading import Load
 from whyspan.analysis.targets import find_target
 from whyspan.api.questions import answer_why
-from whyspan.dialects.step import AGENT, MARKER, QUEUED, RUN, TOOL
+from whyspan.dialects.step import AGENT, MARKER, MODEL, QUEUED, RUN, TOOL
 from whyspan.graph.tables import END, MATCHED, START
 from whyspan.graph.trace import MISSING, MISSING_NAME
 from whyspan.store.database import Connection, create_list, sql_file
@@ -69,7 +69,7 @@ class Figure:
     @property
     def label(self) -> str:
         """A span's name often says only what sort it is, or begins with that."""
-        return (self.tool if self.kind == TOOL else self.agent if self.kind == AGENT else None) or self.name
+        return {TOOL: self.tool, AGENT: self.agent, MODEL: self.requested_model}.get(self.kind) or self.name
 
     @property
     def performer(self) -> str | None:

@@ -71,7 +71,8 @@ function resultTable({ columns, types, rows }) {
   const trace = columns.indexOf("trace_id");
   const cell = (row) => (value, place) => {
     if (value === null) return h("td.muted", { class: aligned[place] }, "null");
-    const text = String(value);
+    // A sum of floats ends in digits that mean nothing.
+    const text = String(typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(15)) : value);
     const id = columns[place] === "span_id" && trace >= 0 ? `${row[trace]}:${text}` : text;
     const linked = ["span_id", "trace_id", "run_id"].includes(columns[place]);
     return h(

@@ -3,7 +3,7 @@
 import { latestOnly } from "./api.js";
 import { debounced, fill, h } from "./dom.js";
 import { counted, money, number, tokens } from "./format.js";
-import { blank, icon, levelBadge, loading, problem, searchBox, stateBadge, table } from "./parts.js";
+import { blank, icon, loading, problem, searchBox, stateBadge, table } from "./parts.js";
 import { amend, changed, href } from "./route.js";
 
 const INDENT = 20;
@@ -68,12 +68,7 @@ export function delegationPane({ sessions }) {
 
 function sessionTable(sessions, describe) {
   const none = () => h("span.muted", "–");
-  const ran = ({ requested, ran: model, calls }) =>
-    h(
-      ".line",
-      requested && model && requested !== model ? levelBadge("warning", model) : (model ?? "unknown"),
-      h("span.muted", `×${number(calls)}`),
-    );
+  const ran = ({ ran: model, calls }) => h(".line", model ?? "unknown", h("span.muted", `×${number(calls)}`));
   const row = (session) => {
     const { link, title, notes, state } = describe(session);
     const indent = { paddingLeft: `${Math.max(0, Math.min(session.depth, MAX_INDENTS) - 1) * INDENT}px` };
