@@ -113,6 +113,7 @@ def test_a_browser_signs_in_with_a_cookie_that_can_only_read():
         (["--read-only", "--retention", "1d"], "--retention"),
         (["--read-only", "--store", "absent"], "no store at absent"),
         (["--store", "junk/store"], "cannot write to the store"),
+        (["--load", "absent.py"], "absent.py"),
         (["--ignore", "nonsense"], "not a finding's code"),
     ],
 )

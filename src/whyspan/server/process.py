@@ -9,8 +9,6 @@ import sys
 import time
 from collections.abc import Callable
 
-from prometheus_client import disable_created_metrics
-
 from whyspan.server.serving import Running, Settings, serving
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -20,12 +18,6 @@ _BACKGROUND_SECONDS = 3.0
 def serve(settings: Settings, on_ready: Callable[[Running], None]) -> None:
     # gRPC's own log has a line for each failed handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # The writer gives up the GIL at each write, and the indexer would keep it for 5 ms each time.
-    sys.setswitchinterval(0.001)
-    # Decoding makes many objects and few cycles.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-    disable_created_metrics()  # type: ignore[no-untyped-call]
     running = asyncio.run(_until_signal(settings, on_ready))
     deadline = time.monotonic() + _BACKGROUND_SECONDS
     for thread in running.threads:
@@ -51,6 +43,15 @@ async def _until_signal(settings: Settings, on_ready: Callable[[Running], None])
                 loop.add_signal_handler(number, stop)
             except NotImplementedError:  # Windows
                 signal.signal(number, stop)
+        _tune_interpreter()
         on_ready(running)
         await stopping.wait()
     return running
+
+
+def _tune_interpreter() -> None:
+    # The writer gives up the GIL at each write, and the indexer would keep it for 5 ms each time.
+    sys.setswitchinterval(0.001)
+    # Decoding makes many objects and few cycles.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +11,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from prometheus_client import CollectorRegistry
 
+from whyspan.analysis.replay.loading import Library
 from whyspan.api.connect import Options, open_snapshot
 from whyspan.api.importing import import_files
 from whyspan.contract.errors import WhyspanError
@@ -50,6 +51,8 @@ class Settings:
     tls_cert: str | None = None
     tls_key: str | None = None
     read_only: bool = False
+    load: Sequence[str] = ()
+    """The modules whose decisions the explorer may replay."""
     redact: bool = True
     retention: float | None = None
     limits: Limits = field(default_factory=Limits)
@@ -73,6 +76,7 @@ async def serving(settings: Settings) -> AsyncIterator[Running]:
     read_only = settings.read_only or bool(settings.options.get("files"))
     if read_only and settings.retention is not None:
         raise WhyspanError("--retention deletes spans, so it cannot go with --read-only or --from")
+    Library(settings.load)  # A wrong module fails now, and not on a page.
     running, registry = Running(), CollectorRegistry()
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(bind(address, settings.http_port, "--http-port"))
@@ -87,7 +91,7 @@ async def serving(settings: Settings) -> AsyncIterator[Running]:
 
         app = create_app(access, partial(intake.note_refusal, "http") if intake else None)
         add_monitoring(app, registry, findings, lambda: intake.trouble if intake else None)
-        add_explorer(app, store.location, options)
+        add_explorer(app, store.location, options, settings.load)
         if intake:
             add_otlp(app, intake)
         runner = web.AppRunner(

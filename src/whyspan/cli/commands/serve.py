@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from whyspan.cli.options import finding_options, redact_option, seconds, setting, source_options
+from whyspan.cli.render_replay import load_option
 from whyspan.cli.terminal import plain
 from whyspan.contract.settings import store_location
 
@@ -24,6 +25,7 @@ _PORT: dict[str, Any] = {"type": click.IntRange(0, 65535), "metavar": "PORT"}
 @setting("--tls-key", metavar="FILE", help="Its private key.")
 @setting("--retention", type=seconds, metavar="DURATION", help="Prune traces older than this (30d).")
 @click.option("--read-only", is_flag=True, help="Serve the explorer, and take no spans. --from implies it.")
+@load_option
 @redact_option
 @source_options
 @finding_options
