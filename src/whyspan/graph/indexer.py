@@ -26,6 +26,8 @@ from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 # Both are small, so that the Python objects of a batch die young and stay in the processor's cache.
 _READ_BATCH_SPANS = 512
 _PENDING_NODES = 2048
+# DuckDB sorts this much at a time, in about three times the memory.
+_GROUP_BYTES = 24 << 20
 
 
 def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Segment], Manifest]:
@@ -92,7 +94,7 @@ def _stale_spans(connection: Connection, segments: Sequence[Segment]) -> Iterato
     holders = [segments[position] for (position,) in connection.execute(over(segments, "locate")).fetchall()]
     positions = {segment: position for position, segment in enumerate(segments)}
     reader = connection.cursor()
-    for group in bounded_groups(holders):
+    for group in bounded_groups(holders, _GROUP_BYTES):
         bounds = {"first": positions[group[0]], "last": positions[group[-1]]}
         reader.execute(sql_file("whyspan.graph", "index/choose"), bounds)
         files = [

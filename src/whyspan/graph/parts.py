@@ -54,7 +54,7 @@ class PartWriter:
         for table in TABLES:
             if rows[table]:
                 self._pending.setdefault(table, []).append(to_arrow(TABLES[table], rows[table]))
-        if sum(map(len, self._pending.get("nodes", ()))) >= PART_NODES // 2:
+        if sum(map(len, self._pending.get("nodes", ()))) >= PART_NODES // 4:
             self.flush()
 
     def flush(self) -> None:
@@ -64,6 +64,8 @@ class PartWriter:
         self._write({table: f"new_{table}" for table in pending}, "true")
         for table in pending:
             self._connection.unregister(f"new_{table}")
+        pending.clear()
+        pa.default_memory_pool().release_unused()
 
     def remove_stale_traces(self) -> None:
         """Rewrite each part that holds a trace of the connection's `stale` table."""

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from whyspan.contract.errors import WhyspanError
-from whyspan.store.database import create_list, open_frugal_database, parquet_scan, sql_file
-from whyspan.store.segment_file import ROW_GROUP_SPANS, extent_of
+from whyspan.store.merging import merged_tables
+from whyspan.store.segment_file import extent_of
 from whyspan.store.segments import GRACE_SECONDS, Segment, Store
 
 # These bound the memory of one merge.
 MAX_INPUTS = 256
-MAX_INPUT_BYTES = 64 << 20
+MAX_INPUT_BYTES = 48 << 20
 # Below this size on disk, opening a file costs a query more than reading it.
 TINY_BYTES = 1 << 20
 
@@ -40,9 +40,10 @@ def compact(
             for group in groups:
                 # A merge would give decayed bytes a new, valid checksum.
                 if store.recheck(group):
-                    store.replace(group, _merged(group), lossless=True)
+                    store.replace(group, merged_tables(group), lossless=True)
                     result.merged += len(group)
                     result.written += 1
+                    pa.default_memory_pool().release_unused()
             if sum(map(len, groups)) < MAX_INPUTS:
                 break  # What is left arrived meanwhile, and chasing a busy writer would never end.
         result.deleted = store.sweep(grace)
@@ -54,17 +55,19 @@ def drop_traces(store: Store, holders: Sequence[Segment], trace_ids: Sequence[st
     if not store.recheck(holders):
         raise WhyspanError("a segment turned out to be damaged, so nothing was pruned; try again")
     store.replace(
-        holders, (table for group in bounded_groups(holders) for table in _merged(group, trace_ids)), lossless=False
+        holders,
+        (table for group in bounded_groups(holders) for table in merged_tables(group, trace_ids)),
+        lossless=False,
     )
 
 
-def bounded_groups(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
+def bounded_groups(segments: Iterable[Segment], max_bytes: int = MAX_INPUT_BYTES) -> Iterator[list[Segment]]:
     """Consecutive segments that fit in memory together."""
     group: list[Segment] = []
     total = 0
     for segment in segments:
         size = _unpacked_size(segment)
-        if group and (len(group) == MAX_INPUTS or total + size > MAX_INPUT_BYTES):
+        if group and (len(group) == MAX_INPUTS or total + size > max_bytes):
             yield group
             group, total = [], 0
         group.append(segment)
@@ -85,14 +88,6 @@ def _due(segments: Sequence[Segment], min_inputs: int, only_tiny: bool) -> list[
         last = tiny_segments(groups.pop())
         groups += [last] if len(last) >= min_inputs else []
     return [group for group in groups if len(group) > 1]
-
-
-def _merged(inputs: Sequence[Segment], dropped_traces: Sequence[str] = ()) -> Iterator[pa.Table]:
-    with open_frugal_database() as connection:
-        create_list(connection, "dropped_traces", "trace_id", dropped_traces)
-        query = sql_file("whyspan.store", "merge").format(segments=parquet_scan([segment.path for segment in inputs]))
-        for batch in connection.sql(query).to_arrow_reader(ROW_GROUP_SPANS):
-            yield pa.Table.from_batches([batch])
 
 
 def _unpacked_size(segment: Segment) -> int:

@@ -35,7 +35,7 @@ def open_database(path: str = ":memory:") -> Connection:
 
 
 def open_frugal_database() -> Connection:
-    """For indexing and merging, which run beside a receiver. A second thread would double their memory."""
+    """For indexing, which runs beside a receiver. A second thread would double its memory."""
     connection = open_database()
     connection.execute(sql_file("whyspan.store", "frugal"))
     return connection
