@@ -8,6 +8,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
 from whyspan.analysis.check import Report
 from whyspan.analysis.explanation import Explanation
+from whyspan.analysis.replay.loading import Load
 from whyspan.api import questions
 from whyspan.api.connect import Options, connect
 from whyspan.contract.findings import Finding
@@ -77,8 +78,8 @@ class Recording:
     def check(self, **options: Unpack[Options]) -> Report:
         return questions.check(self._flushed(), **_complete(options))
 
-    def why(self, id: str | None = None) -> Explanation:
-        return questions.why(id, self._flushed(), final=True)
+    def why(self, id: str | None = None, *, value: str | None = None, load: Load = ()) -> Explanation:
+        return questions.why(id, self._flushed(), value=value, load=load, final=True)
 
     def assert_contract(self, **options: Unpack[Options]) -> None:
         """Fail on a finding of level error, on a model or tool call outside a run, and when no run was recorded."""
