@@ -32,6 +32,8 @@ from whyspan.store.database import Connection, sql_file
 
 MAX_REPLAYS = 5
 MAX_STATE_GAPS = 20
+# How the limitations begin that speak of the first root cause only.
+_ABOUT_THE_FIRST = ("The trace gives no reason to prefer", "The evidence is weak", "A matched edge rests")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -50,6 +52,7 @@ def add_tested_causes(
         if (key := SpanKey(*ids)) in views:
             known[what][key] = detail
     marked = answer.target.key in known["mark"]
+    first = answer.root_causes[:1]
     if known["read"]:
         _add_state_gaps(answer, {k: m for k, m in unjoined_reads(connection, **traces).items() if k in views})
         stale = {key: read for key, read in stale_reads(connection, **traces).items() if key in views}
@@ -62,6 +65,8 @@ def add_tested_causes(
         answer.limitations.append(f"No cause was tested. To replay {function}, name its module with --load.")
     elif library:
         answer.limitations.append("Nothing was replayed: there is no decision upstream of this span.")
+    if answer.root_causes[:1] != first:
+        answer.limitations = [line for line in answer.limitations if not line.startswith(_ABOUT_THE_FIRST)]
     return answer
 
 
@@ -141,6 +146,8 @@ def _add_replays(
     target = answer.target.key
     upstream = Upstream(connection, target)
     investigation = Investigation(upstream, library, Effort())
+    # The last comes first, and takes in those that fed it.
+    decisions = sorted(filter(upstream.present, decisions), key=lambda key: -upstream.nodes[key].span.end_ns)
     faulty = [key for key in decisions if key in marks or views[key].outcome == FAILED]
     went_wrong = bool(target in marks or answer.target.outcome == FAILED or answer.root_causes)
     covered: set[SpanKey] = set()
@@ -149,7 +156,7 @@ def _add_replays(
         if key in covered or (tried and key not in faulty and (faulty or target in decisions)):
             continue
         if (tried := tried + 1) > MAX_REPLAYS:
-            answer.limitations.append(f"Only the nearest {MAX_REPLAYS} decisions were replayed.")
+            answer.limitations.append(f"Only the last {MAX_REPLAYS} decisions were replayed.")
             break
         covered.update(upstream.slice(key).depths)
         try:

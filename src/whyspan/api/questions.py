@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Unpack
 
+from whyspan.analysis.advice import add_advice
 from whyspan.analysis.check import Report, run_check
 from whyspan.analysis.replay.loading import Library, Load
 from whyspan.analysis.targets import find_target
@@ -40,4 +41,6 @@ def answer_why(
 ) -> TestedExplanation:
     """The whole answer on an open connection, so that the command, the explorer and the MCP server agree."""
     library = Library(load)
-    return add_tested_causes(connection, explain(connection, target, value), library, value)
+    answer = add_tested_causes(connection, explain(connection, target, value), library, value)
+    add_advice(answer)
+    return answer

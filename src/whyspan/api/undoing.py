@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from whyspan.analysis.replay.loading import Library, Load, call
-from whyspan.analysis.replay.records import read_ports, read_result
+from whyspan.analysis.replay.records import read_function, read_ports, read_result
 from whyspan.analysis.replay.values import why_lost
 from whyspan.analysis.rollback import FAILED, IN_DOUBT, PENDING, SKIPPED, UNDONE, Rollback, Undo, plan_rollback
 from whyspan.analysis.targets import find_target
@@ -73,7 +73,7 @@ def _plan(
 def _prepare(span: Span, library: Library) -> Callable[[], Any]:
     """The loaded code says which function undoes this one. The record gives only the values."""
     try:
-        declared = library.find(str(span.attributes.get(names.FUNCTION_NAME)))
+        declared = library.find(read_function(span.attributes))
         if declared.undo is None:
             raise WhyspanError(f"the loaded {declared.name} has no compensation")
         recorded = read_ports(span.attributes) | {"result": read_result(span.attributes)}

@@ -104,6 +104,9 @@ def sourced(value: V, source: object = None) -> Sourced[V]:
     return Sourced(plain, span)
 
 
+_HOLDERS = frozenset({Sourced, list, tuple, dict})
+
+
 class Part(NamedTuple):
     """A sourced value, and where it stood within a larger one."""
 
@@ -125,9 +128,11 @@ def take_apart(value: Any) -> tuple[Any, list[Part]]:
         if kind not in (list, tuple, dict) or len(path) >= _MAX_DEPTH or len(item) > budget:
             return item
         budget -= len(item)
+        if _HOLDERS.isdisjoint(map(type, item.values() if kind is dict else item)):
+            return item
         before = len(parts)
         pairs = [
-            (key, visit(inner, (*path, str(key))) if type(inner) in (Sourced, list, tuple, dict) else inner)
+            (key, visit(inner, (*path, str(key))) if type(inner) in _HOLDERS else inner)
             for key, inner in list(item.items() if kind is dict else enumerate(item))
         ]
         if len(parts) == before:

@@ -101,7 +101,7 @@ class SharedState(MutableMapping[K, V], Generic[K, V]):
         refuse_in_replay(f"writes {self.uri(key)}")
         plain = take_apart(value)[0]
         # Before the write, after which another thread may change the value in place.
-        version = f"w-{uuid.uuid4().hex[:16]}" if self._stamped else content_hash(plain)
+        version = f"w-{uuid.uuid4().hex[:16]}" if self._stamped else _default_version(self.uri(key), plain)
         began = time.time_ns()
         self._backing[key] = {_STAMP: version, "value": plain} if self._stamped else plain
         _record(WRITE, self.uri(key), value, version, self._capture, began)
@@ -120,6 +120,11 @@ class SharedState(MutableMapping[K, V], Generic[K, V]):
 
     def __len__(self) -> int:
         return len(self._backing)
+
+
+def _default_version(uri: str, value: object) -> str | None:
+    # A short secret can be found again from its hash.
+    return None if is_secret_name(uri) else content_hash(value)
 
 
 def content_hash(value: object) -> str | None:
@@ -170,7 +175,7 @@ def _record(
         if span.is_recording():
             plain, parts = take_apart(value)
             link_parts(span, parts)
-            if (version := content_hash(plain) if version is None else version) is not None:
+            if (version := _default_version(uri, plain) if version is None else version) is not None:
                 span.set_attribute(names.RESOURCE_VERSION, clean_text(str(version)))
             if capture:
                 span.set_attribute(names.STEP_OUTPUT, REDACTED if is_secret_name(uri) else as_text(plain))

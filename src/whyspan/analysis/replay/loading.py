@@ -102,9 +102,11 @@ def _searching(directory: Path) -> Iterator[None]:
 
 
 def _import_file(path: Path) -> ModuleType:
+    for loaded in list(sys.modules.values()):
+        file = vars(loaded).get("__file__") if type(loaded) is ModuleType else None
+        if isinstance(file, str) and file.endswith(path.name) and Path(file).resolve() == path:
+            return loaded
     namesake = sys.modules.get(path.stem)
-    if namesake and Path(getattr(namesake, "__file__", None) or "").resolve() == path:
-        return namesake
     spec = importlib.util.spec_from_file_location(path.stem, path)
     if not spec or not spec.loader:
         raise ImportError("not a Python file")

@@ -10,7 +10,15 @@ from whyspan.sdk.encoding import MAX_DEPTH
 
 
 def is_decision(attributes: Mapping[str, Any]) -> bool:
-    return names.DECISION_PURE in attributes and isinstance(attributes.get(names.FUNCTION_NAME), str)
+    """An SDK's limit may have dropped the first attributes or the last, so any of them will do."""
+    signs = (names.DECISION_PURE, names.FUNCTION_NAME, names.FUNCTION_RESULT)
+    return names.EFFECT_COMPENSATION not in attributes and any(sign in attributes for sign in signs)
+
+
+def read_function(attributes: Mapping[str, Any]) -> str:
+    if not isinstance(name := attributes.get(names.FUNCTION_NAME), str):
+        raise WhyspanError("the name of its function is absent; an attribute limit may have dropped it")
+    return name
 
 
 def read_ports(attributes: Mapping[str, Any], key: str = names.FUNCTION_PORTS) -> dict[str, Any]:

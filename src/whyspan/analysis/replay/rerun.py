@@ -7,7 +7,7 @@ from typing import Any
 
 from whyspan.analysis.replay.game import wilson_interval
 from whyspan.analysis.replay.loading import Library, call
-from whyspan.analysis.replay.records import read_ports, read_result
+from whyspan.analysis.replay.records import read_function, read_ports, read_result
 from whyspan.analysis.replay.report import Trial
 from whyspan.analysis.replay.values import (
     Typed,
@@ -35,7 +35,7 @@ class Rerun:
 
     def __init__(self, span: Span, library: Library, changes: Mapping[str, object]) -> None:
         self.span = span
-        self.declared = library.find(span.attributes[names.FUNCTION_NAME])
+        self.declared = library.find(read_function(span.attributes))
         if not self.declared.pure:
             raise WhyspanError(f"{self.declared.name} is not declared free of side effects (pure=True)")
         self._decoder = library.decoder(self.declared)
@@ -111,9 +111,10 @@ class Rerun:
             ports = with_field(ports, path, value)
         outcomes = [self.run(ports) for _ in range(runs)]
         same = sum(map(self.is_recorded, outcomes))
-        [(commonest, count)] = Counter(map(show, outcomes)).most_common(1)
+        prints = list(map(fingerprint, outcomes))
+        [(commonest, count)] = Counter(prints).most_common(1)
         return Trial(
-            outcome=commonest,
+            outcome=show(outcomes[prints.index(commonest)]),
             same=same,
             runs=runs,
             interval=wilson_interval(same, runs) if count < runs or not self.declared.deterministic else None,

@@ -98,6 +98,8 @@ def _limitations(experiment: Experiment) -> Iterator[str]:
         yield f"The code of {report.function} has changed since it was recorded. The replay ran the new code."
     elif report.code_changed is None:
         yield "Whether the code has changed is unknown: another version of Python recorded it, or no hash was kept."
+    if dropped := experiment.rerun.span.dropped_links:
+        yield f"The SDK dropped {dropped} link(s) from this decision, so a port may seem to have no source."
     if supplied := sorted(experiment.rerun.supplied):
         yield f"The record lacks {listed(supplied)}, so the value that you gave was used."
     if not report.reproduced:
@@ -106,7 +108,7 @@ def _limitations(experiment: Experiment) -> Iterator[str]:
     for origin in origins:
         ports = listed([port.name for port in report.ports if port.baseline_from == origin])
         how = f"taken from {report.passing_runs} passing run(s)" if origin == FROM_PASSING_RUNS else "declared"
-        yield f"The baselines of {ports} were {how}. Other baselines may give another answer."
+        yield f"Baselines for {ports} were {how}. Other baselines may give another answer."
     if bare := [port.name for port in report.ports if port.baseline_from is None]:
         yield f"Not tested, with no baseline declared and no passing run to take one from: {listed(bare)}."
     if equal := [port.name for port in report.ports if port.baseline_from and not port.varied]:

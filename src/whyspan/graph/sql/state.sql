@@ -108,15 +108,6 @@ LEFT JOIN (
 ) USING (trace_id, span_id)
 LEFT JOIN (SELECT trace_id, span_id, newer_version FROM _stale_reads) USING (trace_id, span_id);
 
--- Stands in for the index's table of facts, where that is not attached.
-CREATE VIEW IF NOT EXISTS _facts AS
-WITH tagged AS (SELECT trace_id, span_id, parent_span_id, end_ns::BIGINT AS end_ns, attributes AS a FROM _segments WHERE regexp_matches(attributes, 'whyspan\.(outcome|mark|function|compensation)\.'))
-SELECT trace_id, span_id, 'wrong' AS fact, a ->> '$."whyspan.outcome.wrong"' AS detail, 0 AS time_ns FROM tagged WHERE detail IS NOT NULL
-UNION ALL SELECT trace_id, span_id, 'decision', a ->> '$."whyspan.function.name"', 0 FROM tagged WHERE (a ->> '$."whyspan.decision.pure"') IS NOT NULL
-UNION ALL SELECT trace_id, span_id, 'effect', a ->> '$."whyspan.effect.compensation"' AS d, 0 FROM tagged WHERE d IS NOT NULL
-UNION ALL SELECT trace_id, parent_span_id, a ->> '$."whyspan.mark.verdict"' AS v, coalesce(a ->> '$."whyspan.mark.reason"', 'marked as wrong'), end_ns FROM tagged WHERE v IS NOT NULL
-UNION ALL SELECT trace_id, parent_span_id, 'compensation', a ->> '$."whyspan.compensation.state"' AS s, end_ns FROM tagged WHERE s IS NOT NULL;
-
 -- The spans whose outcome is marked as wrong. The latest verdict counts.
 CREATE VIEW marks AS
 SELECT trace_id, span_id, detail AS reason

@@ -1,0 +1,74 @@
+"""An application on the real SDK, whose spans go to a store in one segment."""
+
+from contextlib import contextmanager
+
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import whyspan
+from whyspan.analysis.replay.experiment import Effort
+from whyspan.analysis.replay.loading import Library
+from whyspan.analysis.targets import find_target
+from whyspan.api.connect import open_snapshot
+from whyspan.api.evidence import replay_span
+from whyspan.api.questions import answer_why
+from whyspan.otlp.span import SpanKey
+
+
+class App:
+    def __init__(self, store=".whyspan", **provider_options):
+        self.store = str(store)
+        self.provider = TracerProvider(**provider_options)
+        self._exporter = InMemorySpanExporter()
+        self.provider.add_span_processor(SimpleSpanProcessor(self._exporter))
+        self._written = 0
+        self._connection = None
+
+    @contextmanager
+    def run(self, label="work", **options):
+        with whyspan.run(label, tracer_provider=self.provider, **options) as run:
+            yield run
+
+    @property
+    def spans(self):
+        return self._exporter.get_finished_spans()
+
+    def named(self, name):
+        return [span for span in self.spans if span.name == name]
+
+    def flush(self):
+        if new := self.spans[self._written :]:
+            self._written += len(new)
+            self._connection = None
+            whyspan.StoreExporter(self.store).export(new)
+        return self.store
+
+    @property
+    def connection(self):
+        self.flush()
+        self._connection = self._connection or open_snapshot(self.store, {"final": True}).connection
+        return self._connection
+
+    def why(self, target, *load):
+        return answer_why(self.connection, key_of(target) if target else find_target(self.connection), load=load)
+
+    def replay(self, target, *load, changes=None, **effort):
+        return replay_span(self.connection, key_of(target), Library(load), changes, Effort(**effort))
+
+
+def key_of(thing):
+    """Of a sourced value, a step, a run or a span."""
+    if isinstance(thing, SpanKey):
+        return thing
+    context = getattr(thing, "span", thing).get_span_context()
+    return SpanKey(f"{context.trace_id:032x}", f"{context.span_id:016x}")
+
+
+def produce(name, value, kind="agent"):
+    with whyspan.step(name, kind=kind) as step:
+        return whyspan.sourced(value, step)
+
+
+def names_of(items):
+    return [item.name for item in items]
