@@ -118,6 +118,8 @@ def _read_agent(step: Step) -> None:
 
 def conversation(span: Span) -> Conversation:
     held = span.attributes
+    if not span.events and (given := held.get("gen_ai.input.messages")) and "gen_ai.system_instructions" not in held:
+        return Conversation(parse_messages(given), parse_messages(held.get("gen_ai.output.messages"), ASSISTANT))
     events = [(event.name, event.attributes) for event in span.events]
     if isinstance(inline := decoded(held.get("events")), list):  # Events that were folded into an attribute.
         events += [(str(event.get("event.name")), event) for event in inline if isinstance(event, dict)]

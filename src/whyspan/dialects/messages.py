@@ -1,6 +1,7 @@
 """A model call's messages as a flat list of parts, from any of the shapes that providers and frameworks write."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from whyspan.dialects.content import as_text, decoded, recorded
@@ -19,6 +20,7 @@ _CALL_WRAPPERS = ("toolUse", "function_call", "functionCall", "tool_call")
 _RESULT_WRAPPERS = ("toolResult", "function_response", "functionResponse")
 _ID_KEYS = ("tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "call_id", "id")
 _MAX_DEPTH = 8
+_LONG_HISTORY_CHARACTERS = 1000
 
 
 class Part(NamedTuple):
@@ -30,6 +32,9 @@ class Part(NamedTuple):
     tool: str | None = None
 
 
+_recent: deque[tuple[str, str, tuple[Part, ...]]] = deque(maxlen=8)
+
+
 class Conversation(NamedTuple):
     prompt: list[Part]
     reply: list[Part]
@@ -37,7 +42,27 @@ class Conversation(NamedTuple):
 
 def parse_messages(messages: Any, role: str = USER) -> list[Part]:
     """One message or a list of them, as values or as JSON. `role` is for those that state none."""
-    return list(_parts(decoded(recorded(messages)), role, 0))
+    parts: list[Part] = []
+    if isinstance(messages, str) and len(messages) > _LONG_HISTORY_CHARACTERS and messages.endswith("}]"):
+        return _parse_history(messages, role)
+    if messages:
+        _collect(decoded(messages), role, 0, parts)
+    return parts
+
+
+def _parse_history(history: str, role: str) -> list[Part]:
+    """An agent's prompt is its last one and a little more, so only that little is parsed."""
+    parts: list[Part] = []
+    rest = history
+    for start, start_role, known in tuple(_recent):
+        if start_role == role and history.startswith(",", len(start)) and history.startswith(start):
+            parts, rest = list(known), f"[{history[len(start) + 1 :]}"
+            break
+    if isinstance(messages := decoded(rest), list):
+        _collect(messages, role, 0, parts)
+        _recent.appendleft((history[:-1], role, tuple(parts)))
+        return parts
+    return [Part(role, TEXT, history)]
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[Any]:
@@ -85,8 +110,10 @@ def _first(item: Mapping[str, Any], *keys: str) -> Any:
 
 
 def _name(item: Mapping[str, Any], *keys: str) -> str | None:
-    value = _first(item, *keys)
-    return value if isinstance(value, str) and value else None
+    for key in keys:
+        if key in item and isinstance(value := item[key], str) and value:
+            return value
+    return None
 
 
 def _call(item: Mapping[str, Any]) -> Part:
@@ -101,39 +128,39 @@ def _result(item: Mapping[str, Any]) -> Part:
     return Part(TOOL_ROLE, RESULT, content, _name(item, *_ID_KEYS), _name(item, "name", "toolName"))
 
 
-def _parts(item: Any, role: str, depth: int) -> Iterator[Part]:
+def _collect(item: Any, role: str, depth: int, parts: list[Part]) -> None:
     if depth > _MAX_DEPTH:
         return
-    if isinstance(item, str):
-        if item and recorded(item):
-            yield Part(role, TEXT, item)
+    if isinstance(item, dict):
+        kind = item.get("type")
+        if kind == TEXT and isinstance(said := item.get("content") or item.get("text"), str):
+            item = said
+        elif kind in _CALL_TYPES or (kind is None and "toolName" in item):
+            parts.append(_call(item))
+        elif kind in _RESULT_TYPES:
+            parts.append(_result(item))
+        else:
+            _collect_message(item, role, depth, parts)
     elif isinstance(item, list):
         for member in item:
-            yield from _parts(member, role, depth + 1)
-    elif isinstance(item, dict):
-        kind = item.get("type")
-        if kind in _CALL_TYPES or ("toolName" in item and kind is None):
-            yield _call(item)
-        elif kind in _RESULT_TYPES:
-            yield _result(item)
-        else:
-            yield from _message_parts(item, role, depth)
+            _collect(member, role, depth + 1, parts)
+    if isinstance(item, str) and item and recorded(item):
+        parts.append(Part(role, TEXT, item))
 
 
-def _message_parts(item: dict[str, Any], role: str, depth: int) -> Iterator[Part]:
+def _collect_message(item: dict[str, Any], role: str, depth: int, parts: list[Part]) -> None:
     if isinstance(stated := item.get("role"), str):
         role = _ROLES.get(stated.lower(), USER)
     body = _first(item, "parts", "contents", "content", "text", "message", "message_content")
     if isinstance(body, dict) and "0" in body:
         body = _numbered(body)
-    if call_id := _name(item, "tool_call_id"):
-        yield Part(TOOL_ROLE, RESULT, body, call_id, _name(item, "name"))
+    if "tool_call_id" in item and (call_id := _name(item, "tool_call_id")):
+        parts.append(Part(TOOL_ROLE, RESULT, body, call_id, _name(item, "name")))
         return
-    yield from _parts(body, role, depth + 1)
+    _collect(body, role, depth + 1, parts)
     if calls := item.get("tool_calls"):
-        calls = _numbered(decoded(calls))
-        yield from (_call(call) for call in calls if isinstance(call, dict))
+        parts += (_call(call) for call in _numbered(decoded(calls)) if isinstance(call, dict))
     elif body is None or "function_call" in item:
         for wrappers, read in ((_CALL_WRAPPERS, _call), (_RESULT_WRAPPERS, _result)):
             if isinstance(inner := _first(item, *wrappers), dict):
-                yield read(inner)
+                parts.append(read(inner))

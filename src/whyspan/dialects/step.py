@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -102,14 +103,8 @@ class Step:
 
     def read_address(self, address: object) -> None:
         """Set `host` from a host name or a URL."""
-        if not isinstance(address, str) or not address:
-            return
-        try:
-            parts = urlsplit(address if "//" in address else f"//{address}")
-            port = parts.port or self.span.attributes.get("server.port")
-            self.host = f"{parts.hostname}:{port}" if port else parts.hostname
-        except ValueError:
-            self.host = address.lower()
+        if isinstance(address, str) and address:
+            self.host = _host(address, count(self.span.attributes.get("server.port")))
 
     def report_cost(self, value: object) -> None:
         if isinstance(value, str):
@@ -129,6 +124,16 @@ class Dialect(Protocol):
 
     def read(self, step: Step) -> None:
         """Fill in what `step.span` says, and leave the other fields alone."""
+
+
+@lru_cache(maxsize=256)
+def _host(address: str, usual_port: int | None) -> str | None:
+    try:
+        parts = urlsplit(address if "//" in address else f"//{address}")
+        port = parts.port or usual_port
+    except ValueError:
+        return address.lower()
+    return f"{parts.hostname}:{port}" if port else parts.hostname
 
 
 def text(value: object) -> str | None:

@@ -59,8 +59,7 @@ class Behaviour:
                 enough = 2
             elif step.kind == MODEL and node in self.flow.sources and (prompt := step.conversation.prompt):
                 # Asking twice is sampling. Asking again after the same answer is not.
-                ends = (as_text(prompt[-1].content), as_text(step.output))
-                state, enough = (node.scope, len(prompt), *ends), REPEATS
+                state, enough = (node.scope, len(prompt), as_text(prompt[-1].content)), REPEATS
             else:
                 continue
             earlier = visits.setdefault(state, [])
@@ -90,7 +89,9 @@ class Behaviour:
 
 
 def _another_round(earlier: Node, later: Node) -> bool:
-    return later.step.graph_step is None or later.step.graph_step != earlier.step.graph_step
+    if later.step.kind == MODEL:
+        return later.step.conversation.prompt == earlier.step.conversation.prompt and later.step.output == earlier.step.output
+    return later.step.graph_step != earlier.step.graph_step
 
 
 @lru_cache(maxsize=1024)

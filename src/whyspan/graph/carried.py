@@ -11,6 +11,7 @@ from whyspan.graph.trace import Node
 
 Words = tuple[str, ...]
 _TRIE_DEPTH = 16
+_HEAD_WORDS, _HEAD_CHARACTERS = 3, 40
 _ENDS = ""  # No word is empty.
 # A framework's inner steps pass whole histories along, which are no result of theirs.
 _MAX_PLAIN_RESULT_CHARACTERS = 4000
@@ -22,6 +23,9 @@ class Results:
     def __init__(self) -> None:
         self._waiting: list[tuple[int, int, int, Node]] = []
         self._offered = 0
+        self._unread: dict[Words, list[Node]] = {}
+        """By their first words. Most results are never carried anywhere, and are read no further."""
+        self._read_heads: set[Words] = set()
         self._trie: dict[str, Any] = {}
         self._keys: dict[Words, int] = {}
         self._makers: list[list[Node]] = []
@@ -35,12 +39,12 @@ class Results:
         """A key for each result in the text. A text that was searched before cannot hold a result made since."""
         if (found := self._searched.get(text)) is None:
             self.advance(reader)
-            found = self._searched[text] = self._search(words(text)) if self._trie else []
+            found = self._searched[text] = self._search(text)
         return found
 
     def within_arguments(self, reader: Node) -> list[int]:
         self.advance(reader)
-        return self._search(words(reader.step.arguments)) if self._trie else []
+        return self._search(reader.step.arguments)
 
     def makers(self, key: int, reader: Node) -> list[Node]:
         """The spans that had made this result when the reader began, earliest first."""
@@ -49,11 +53,18 @@ class Results:
 
     def advance(self, reader: Node) -> None:
         while self._waiting and self._waiting[0][-1].ended_before(reader):
-            self._add(heapq.heappop(self._waiting)[-1])
+            node = heapq.heappop(self._waiting)[-1]
+            opening = words(_result_text(node)[:_HEAD_CHARACTERS])
+            # The last word may have been cut.
+            if len(opening) <= _HEAD_WORDS or (head := tuple(opening[:_HEAD_WORDS])) in self._read_heads:
+                self._add(node)
+            else:
+                self._unread.setdefault(head, []).append(node)
 
     def _add(self, node: Node) -> None:
-        found = _result_words(node)
-        if not is_distinctive(found):
+        step, found = node.step, words(_result_text(node))
+        may_echo = step.kind not in (MODEL, OTHER) and step.result is not None and step.arguments is not None
+        if not is_distinctive(found) or (may_echo and f" {' '.join(found)} " in phrase(step.arguments)):
             return
         key = self._keys.setdefault(tuple(found), len(self._makers))
         if key == len(self._makers):
@@ -66,9 +77,16 @@ class Results:
         if not (makers and node.contains(makers[-1])):  # A wrapper only repeats its child.
             makers.append(node)
 
-    def _search(self, text: list[str]) -> list[int]:
+    def _search(self, content: Any) -> list[int]:
         """The longest result at each place, without overlap."""
-        found = []
+        text = words(content) if self._trie or self._unread else []
+        for head in sorted(self._unread.keys() & zip(*(text[skip:] for skip in range(_HEAD_WORDS)), strict=False)):
+            self._read_heads.add(head)
+            for node in self._unread.pop(head):
+                self._add(node)
+        found: list[int] = []
+        if self._trie.keys().isdisjoint(text):
+            return found
         place = 0
         while place < len(text):
             lengths: list[int] = []
@@ -86,15 +104,11 @@ class Results:
         return found
 
 
-def _result_words(node: Node) -> list[str]:
+def _result_text(node: Node) -> str:
     step = node.step
     if step.kind == MODEL:
-        return words(" ".join(part.content for part in step.conversation.reply if part.type == TEXT))
+        return " ".join([part.content for part in step.conversation.reply if part.type == TEXT])
     if step.result is None:
-        return words(error_message(step)) if step.outcome == FAILED else []
+        return error_message(step) if step.outcome == FAILED else ""
     result = as_text(step.result)
-    if step.kind == OTHER and len(result) > _MAX_PLAIN_RESULT_CHARACTERS:
-        return []
-    found = words(result)
-    echoes = step.kind != OTHER and step.arguments is not None and f" {' '.join(found)} " in phrase(step.arguments)
-    return [] if echoes else found
+    return "" if step.kind == OTHER and len(result) > _MAX_PLAIN_RESULT_CHARACTERS else result

@@ -1,6 +1,5 @@
 """Derives from content what fed what: calls asked for, and results and messages carried into later inputs."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -31,7 +30,8 @@ class Derived(NamedTuple):
         # A streaming call is still open while the tools that it asked for run.
         leaves = START if self.cause.contains(self.effect) else END
         detail = self.detail and self.detail[:_MAX_DETAIL_CHARACTERS]
-        return EdgeRow(*self.effect.span.key, *self.cause.span.key, self.type, evidence, leaves, START, detail)
+        effect, cause = self.effect.span, self.cause.span
+        return EdgeRow(effect.trace_id, effect.span_id, cause.trace_id, cause.span_id, self.type, evidence, leaves, START, detail)
 
 
 class Flow:
@@ -43,6 +43,9 @@ class Flow:
         self.asked_by: dict[Node, Node] = {}
         self.sources: dict[Node, list[Sequence[Node]]] = {}
         """For each model call, the spans that made each part of its prompt."""
+        self.last_calls: dict[Node | None, Node] = {}
+        """Each agent's last model call."""
+        self._previous: dict[Node, Node | None] = {}
         self._received: dict[Node, dict[Node, str]] = {}
         self._replies: dict[str, list[Node]] = {}
         self._results = Results()
@@ -68,30 +71,36 @@ class Flow:
 
     def _read_model(self, model: Node) -> None:
         prompt, reply = model.step.conversation
-        used: Counter[Hashable] = Counter()
-        received: dict[Node, str] = {}
         sources: list[Sequence[Node]] = []
-        for part in reversed(prompt):
-            kind, makers = self._makers(part, model, used)
+        received: dict[Node, str] = {}
+        previous = None
+        if last := self.last_calls.get(model.scope):
+            begun = last.step.conversation.prompt
+            if len(begun) < len(prompt) and prompt[: len(begun)] == begun:
+                sources, received, previous = list(self.sources[last]), dict(self._received[last]), self._previous[last]
+        used: dict[Hashable, int] = {}
+        for kind, makers in [self._makers(part, model, used) for part in prompt[len(sources) :][::-1]][::-1]:
             sources.append(makers)
             for maker in makers:
-                received.setdefault(maker, kind)
-        self.sources[model], self._received[model] = sources[::-1], received
-        # What an earlier call in this prompt had received is upstream already, so a long history costs few edges.
-        earlier = (maker for maker in received if maker.step.kind == MODEL)
-        previous = max(earlier, key=lambda maker: maker.span.start_ns, default=None)
-        known = self._received[previous] if previous else {}
-        self.edges += (
-            Derived(maker, model, kind, maker.step.call_id if kind == TOOL_RESULT else None)
-            for maker, kind in received.items()
-            if maker not in known and not maker.contains(model)
-        )
+                received[maker] = kind
+                if maker.step.kind == MODEL and (not previous or maker.span.start_ns > previous.span.start_ns):
+                    previous = maker
+        self.sources[model], self._received[model], self._previous[model] = sources, received, previous
+        self.last_calls[model.scope] = model
+        if received:
+            # What an earlier call in this prompt had received is upstream already, so a long history costs few edges.
+            new = received.keys() - self._received[previous].keys() if previous else received.keys()
+            self.edges += (
+                Derived(maker, model, received[maker], maker.step.call_id)
+                for maker in sorted(new, key=lambda maker: (maker.span.start_ns, maker.span.span_id))
+                if not maker.contains(model)
+            )
         self.requests.add_model(model)
         for part in reply:
             if part.type == TEXT:
                 self._replies.setdefault(part.content.strip(), []).append(model)
 
-    def _makers(self, part: Part, model: Node, used: Counter[Hashable]) -> tuple[str, Sequence[Node]]:
+    def _makers(self, part: Part, model: Node, used: dict[Hashable, int]) -> tuple[str, Sequence[Node]]:
         if part.type != TEXT:
             request = _next_back(self.requests.like(part, model.scope), (part.type, part.call_id or part.tool), used)
             maker = request and (request.model if part.type == CALL else request.tool)
@@ -102,16 +111,17 @@ class Flow:
             speaker = _next_back(own or speakers, part.content, used)
             if speaker and speaker.ended_before(model):
                 return HISTORY, [speaker]
-        keys = self._results.within(as_text(part.content), model)
+        if not (keys := self._results.within(as_text(part.content), model)):
+            return CARRIED, ()
         makers = (_next_back(self._results.makers(key, model), key, used) for key in keys)
-        return CARRIED, [maker for maker in makers if maker] if keys else ()
+        return CARRIED, [maker for maker in makers if maker]
 
 
-def _next_back(items: Sequence[_Item], key: Hashable, used: Counter[Hashable]) -> _Item | None:
+def _next_back(items: Sequence[_Item], key: Hashable, used: dict[Hashable, int]) -> _Item | None:
     """Read from its end, a prompt's repeats of one key stand for that key's spans, from the latest back."""
     if len(items) < 2:
         return items[0] if items else None
-    used[key] += 1
+    used[key] = used.get(key, 0) + 1
     return items[-used[key]] if used[key] <= len(items) else None
 
 

@@ -17,7 +17,7 @@ from whyspan.otlp.span import CONSUMER, PRODUCER
 GIVEN, RETURNED, SAID, ASKED, RAN, ALONE, PUBLISHED = "given", "returned", "said", "asked", "ran", "alone", "published"
 TAIL_WORDS = 5
 UNIQUE_ID_CHARACTERS = 12
-_TAIL_CHARACTERS = 160
+_TAIL_CHARACTERS = 80
 _VALUES_PER_CALL = 4
 _CLOCK_SKEW_NS = 60 * 10**9
 
@@ -29,7 +29,9 @@ def key_of(*parts: object) -> int:
 
 def tail_key(value: object) -> int | None:
     """Stands for a value also where a template has put words before it."""
-    tail = words(as_text(value)[-_TAIL_CHARACTERS:])[-TAIL_WORDS:]
+    text = as_text(value)
+    tail = words(text[-_TAIL_CHARACTERS:])
+    tail = (tail if len(tail) > TAIL_WORDS or len(text) <= _TAIL_CHARACTERS else words(text[-1000:]))[-TAIL_WORDS:]
     return key_of(*tail) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
 
 
@@ -41,7 +43,6 @@ def exchange_key(prompt: Sequence[Part], reply: str) -> int:
 
 def key_rows(trace: Trace, flow: Flow) -> Iterator[KeyRow]:
     """What the trace offers to others and wants from them. A want is joined to the latest offer before it."""
-    heard = {edge.cause for edge in flow.edges if edge.type != REQUEST}
     for node in trace.order:
         step = node.step
         if step.message_id:
@@ -49,9 +50,9 @@ def key_rows(trace: Trace, flow: Flow) -> Iterator[KeyRow]:
         if not (session := step.session_id):
             continue
         if node in flow.sources:
-            yield from _conversation_keys(node, flow.sources[node], heard=node in heard)
+            yield from _conversation_keys(node, flow.sources[node], is_last=flow.last_calls[node.scope] is node)
         elif step.kind == TOOL and step.call_id:
-            if node not in heard and flow.sources:
+            if (last := flow.last_calls.get(node.scope)) and last.span.start_ns <= node.span.start_ns:
                 yield _offer(node, TOOL_RESULT, session, step.call_id)
             if node not in flow.asked_by and node.scope is None:
                 yield _want(node, REQUEST, session, step.call_id)
@@ -87,11 +88,11 @@ def _message_keys(node: Node) -> Iterator[KeyRow]:
         yield _want(node, MESSAGE, node.step.message_id)
 
 
-def _conversation_keys(model: Node, sources: Sequence[Sequence[Node]], *, heard: bool) -> Iterator[KeyRow]:
+def _conversation_keys(model: Node, sources: Sequence[Sequence[Node]], *, is_last: bool) -> Iterator[KeyRow]:
     session, (prompt, reply) = model.step.session_id, model.step.conversation
-    if not heard:
+    if is_last:
         yield from (_offer(model, HISTORY, session, part.content.strip()) for part in reply if part.type == TEXT)
-    if any(maker.step.kind == MODEL for makers in sources for maker in makers):
+    if len(prompt) < 2 or any(maker.step.kind == MODEL for makers in reversed(sources) for maker in makers):
         return
     # The last reply from another trace has all before it upstream.
     for part, makers in zip(reversed(prompt), reversed(sources), strict=True):
@@ -117,25 +118,25 @@ def hint_rows(trace: Trace, flow: Flow, links: Sequence[EdgeRow]) -> Iterator[Hi
             yield _hint(node, PUBLISHED, 0)
         if node.parent is None and not node.missing and not span.links:
             yield from (_hint(node, ALONE, key) for key in opening_keys(node, models) if key is not None)
-    heard = {edge.cause for edge in flow.edges if edge.type == HISTORY}
-    for model in models:
+    for model in flow.last_calls.values():
         prompt, reply = model.step.conversation
-        if model not in heard:
-            yield from (_hint(model, SAID, exchange_key(prompt, part.content)) for part in reply if part.type == TEXT)
+        yield from (_hint(model, SAID, exchange_key(prompt, part.content)) for part in reply if part.type == TEXT)
     if unanswered := [request for request in flow.requests.all if request.tool is None]:
         yield from _request_hints(unanswered, trace, flow)
 
 
 def _hint(node: Node, kind: str, key: int, detail: str | None = None, end_ns: int = 0) -> HintRow:
     span = node.span
-    return HintRow(*span.key, kind, key, min(span.start_ns, MAX_NS), min(end_ns or span.end_ns, MAX_NS), detail)
+    start_ns, end_ns = min(span.start_ns, MAX_NS), min(end_ns or span.end_ns, MAX_NS)
+    return HintRow(span.trace_id, span.span_id, kind, key, start_ns, end_ns, detail)
 
 
 def _tool_hints(tool: Node, *, asked: bool) -> Iterator[HintRow]:
     step = tool.step
     if step.arguments is not None:
-        values = sorted((as_text(value) for _, value in fields(step.arguments)), key=len)[-_VALUES_PER_CALL:]
-        yield from (_hint(tool, GIVEN, key) for key in set(map(tail_key, values)) if key is not None)
+        for value in sorted({as_text(value): None for _, value in fields(step.arguments)}, key=len)[-_VALUES_PER_CALL:]:
+            if (key := tail_key(value)) is not None:
+                yield _hint(tool, GIVEN, key)
     if step.result is not None and not tool.children and (key := tail_key(step.result)) is not None:
         yield _hint(tool, RETURNED, key)
     if not asked and step.call_id and len(step.call_id) >= UNIQUE_ID_CHARACTERS:

@@ -13,7 +13,7 @@ from whyspan.graph.phases import attribute_notes, phase_row
 from whyspan.graph.probes import PROBE, is_probe
 from whyspan.graph.recovery import mark_recovered
 from whyspan.graph.state import access_rows
-from whyspan.graph.tables import MAX_NS, EdgeRow, NodeRow, NoteRow, Rows
+from whyspan.graph.tables import END, MAX_NS, EdgeRow, NodeRow, NoteRow, Rows
 from whyspan.graph.trace import Node, Trace
 from whyspan.otlp.span import Span, SpanKey
 
@@ -90,8 +90,22 @@ def _truncation_notes(trace: Trace) -> Iterator[NoteRow]:
             )
 
 
+def _runs_forward(trace: Trace, links: Sequence[EdgeRow]) -> bool:
+    """If the times put every edge in order, there is no cycle. If they do not, they decide nothing."""
+    for node in trace.order:
+        span, above = node.span, (node.parent or node).span
+        if not above.start_ns <= span.start_ns <= span.end_ns or (span.end_ns > above.end_ns and node.awaited):
+            return False
+    for edge in links:
+        cause, effect = trace.nodes[edge.cause_span_id].span, trace.nodes[edge.span_id].span
+        leaves = cause.end_ns if edge.cause_point == END else cause.start_ns
+        if leaves >= (effect.end_ns if edge.effect_point else effect.start_ns):
+            return False
+    return True
+
+
 def _cycle_notes(trace: Trace, links: Sequence[EdgeRow]) -> Iterator[NoteRow]:
-    if not links and not trace.has_parent_loop:
+    if not trace.has_parent_loop and (not links or _runs_forward(trace, links)):
         return
     arcs = [
         link_arc(SpanKey(trace.id, e.cause_span_id), e.cause_point, SpanKey(trace.id, e.span_id), e.effect_point)

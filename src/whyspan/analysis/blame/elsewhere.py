@@ -1,6 +1,6 @@
 """Searches the traces that no edge leads to. Every search goes by the index, and reads few traces."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 
 from whyspan.analysis.blame.scene import Scene
@@ -161,7 +161,7 @@ class Elsewhere:
         create_list(self._scene.connection, "wanted_keys", "key", list(map(str, wanted)))
         return self._traces("hinted", {"kinds": list(kinds), "since": since, "until": min(until, MAX_NS), "each": each})
 
-    def _traces(self, query: str, parameters: dict[str, object]) -> list[Trace]:
+    def _traces(self, query: str, parameters: Mapping[str, object]) -> list[Trace]:
         """Only those that are not in the scene."""
         rows = self._scene.connection.execute(sql_file("whyspan.analysis", query), parameters).fetchall()
         ids = [trace_id for (trace_id,) in dict.fromkeys(rows) if trace_id not in self._scene.traces][:SEARCH_TRACES]
@@ -177,9 +177,9 @@ def _may_continue(trace: Trace, sessions: set[str | None]) -> bool:
     return len(words(models[-1].output)) >= _SHARED_WORDS
 
 
-def _tail_keys(tool: Node) -> set[int | None]:
+def _tail_keys(tool: Node) -> set[int]:
     values = (*(value for _, value in fields(tool.step.arguments)), tool.step.result)
-    return set(map(keys.tail_key, values)) - {None}
+    return {key for key in map(keys.tail_key, values) if key is not None}
 
 
 def _word_keys(reader: Node, needle: Needle) -> Iterator[int]:

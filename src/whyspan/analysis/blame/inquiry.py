@@ -137,10 +137,10 @@ class Inquiry:
         if node.step.kind == MODEL or kind.is_environment:
             return [
                 *loops,
-                _own_fault(end, _CERTAIN - 1, "; that is no complaint about its input" * (node.step.kind != MODEL)),
+                _own_fault(end, _CERTAIN - 1, "and its error is not about its input" * (node.step.kind != MODEL)),
             ]
         if self._succeeded_with_the_same(call.node):
-            return [*loops, _own_fault(end, _CERTAIN - 1, "; the same call succeeded at another time")]
+            return [*loops, _own_fault(end, _CERTAIN - 1, "and the same call succeeded later")]
         suspects = [*self._from_input(call, end, kind), *self._writes(call, end, kind), *self._swallowers(end)]
         if not kind.is_rejection:  # The error may name the user's value only to say what it was working on.
             for suspect in suspects:
@@ -299,7 +299,7 @@ def _own_fault(end: Visit, score: int, remark: str = "") -> Suspect:
     step = end.node.step
     in_tool = step.kind == TOOL or (end.node.scope is not None and end.node.scope.step.kind == TOOL)
     mechanism = how.MODEL_FAILURE if step.kind == MODEL else how.TOOL_FAILURE if in_tool else how.STEP_FAILURE
-    return Suspect(end, mechanism, f"it failed: {how.preview(step.error) or 'no message'}{remark}", score)
+    return Suspect(end, mechanism, f"it failed{remark and ', '}{remark}: {how.preview(step.error) or 'no message'}", score)
 
 
 def _with_pieces(value: object) -> list[Needle]:

@@ -200,8 +200,10 @@ class Tracer:
             yield from self._prompted(visit, needle)
             return
         for receiver in (node, *islice(ancestors(node), 64)):
-            if direct := self._direct_sources(receiver, needle):
-                here = visit if receiver is node else visit.to(receiver, made=False)
+            direct = self._direct_sources(receiver, needle)
+            # What reached an ancestor only later cannot have been passed down.
+            if direct := [each for each in direct if receiver is node or not self._came_after(each, node)]:
+                here = visit.to(receiver, made=False) if self._was_given(receiver, needle) else visit
                 yield from map(here.to, direct)
                 return
             if receiver is not node and receiver.step.kind != MODEL and self._was_given(receiver, needle):
@@ -231,7 +233,12 @@ class Tracer:
             if source := feeder if needle.is_in(scene.output(feeder)) else self.inner_holder(feeder, needle):
                 sources.append(source)
         asker = scene.flow(node).asked_by.get(node)
-        return [asker] if asker and needle.is_in(scene.output(asker)) else sources
+        if asker and needle.is_in(scene.output(asker)):
+            return [asker]
+        return sorted(sources, key=lambda source: -source.span.end_ns)
+
+    def _came_after(self, source: Node, node: Node) -> bool:
+        return source.span.resource is node.span.resource and source.span.start_ns >= node.span.start_ns
 
     def _readers_before(self, node: Node, needle: Needle) -> list[Node]:
         """A value too plain to make an edge may still be followed within one agent or graph."""

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
-from whyspan.analysis.blame.scene import PARENT, RETURN, Scene
+from whyspan.analysis.blame.scene import PARENT, RETURN, Scene, ancestors
 from whyspan.analysis.blame.values import Needle
 from whyspan.analysis.explanation import Hop, preview
 from whyspan.dialects.step import MODEL
 from whyspan.graph.flow import HISTORY, TOOL_RESULT
-from whyspan.graph.tables import DECLARED, DERIVED
+from whyspan.graph.tables import DECLARED, DERIVED, END
 from whyspan.graph.trace import Node
 
 VALUE = "value"
+_NEAR = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +72,12 @@ def _edge(scene: Scene, before: Visit, effect: Node) -> tuple[str | None, str | 
         return edge.type, edge.evidence
     if cause.contains(effect) or effect.contains(cause):
         return PARENT if cause.contains(effect) else RETURN, DECLARED
+    # An edge from a span that returned the cause's result, or into one that passed it down, says as much.
+    for receiver in (effect, *islice(ancestors(effect), _NEAR)):
+        for sender in (cause, *islice(ancestors(cause), _NEAR)):
+            edge = scene.edge(sender, receiver)
+            if edge and edge.cause_point == END and edge.type not in (RETURN, "retry") and not sender.contains(effect):
+                return edge.type, edge.evidence
     is_local = cause.span.trace_id == effect.span.trace_id
     if is_local and any(cause in makers for makers in scene.flow(effect).sources.get(effect, ())):
         return HISTORY if cause.step.kind == MODEL else TOOL_RESULT, DERIVED

@@ -8,7 +8,7 @@ from whyspan.analysis.blame.elsewhere import Elsewhere
 from whyspan.analysis.blame.scene import Scene
 from whyspan.analysis.blame.signs import oddity, swallowed_error
 from whyspan.analysis.blame.trail import Suspect, hops
-from whyspan.dialects.step import FAILED, MODEL, OK, TOOL
+from whyspan.dialects.step import FAILED, MODEL, OK, OTHER, TOOL
 from whyspan.graph.recovery import HANDLED, RETRIED, WENT_ON, same_error
 from whyspan.graph.tables import DECLARED, DERIVED, MATCHED
 from whyspan.graph.trace import Node
@@ -98,8 +98,10 @@ def rule_out(scene: Scene, causes: Sequence[how.RootCause], suspects: Sequence[S
 def _failures(others: Sequence[Node], blamed: Sequence[Node]) -> Iterator[tuple[Node, str]]:
     """One for each error, at the span that raised it."""
     failed = [node for node in others if node.step.outcome == FAILED][:_MAX_EXAMINED]
+    calls = [node for node in (*failed, *blamed) if node.step.kind in (TOOL, MODEL) and node.step.outcome == FAILED]
     for node in failed:
         only_passes_on = any(node.contains(inner) and same_error(node, inner) for inner in (*failed, *blamed))
+        only_passes_on = only_passes_on or (node.step.kind == OTHER and any(same_error(node, call) for call in calls))
         is_later = any(node.contains(each) for each in blamed) and not node.recovery
         is_noise = (
             node.recovery == HANDLED and node.step.kind not in (TOOL, MODEL) and len(failed) > _MAX_RULED_OUT // 2
