@@ -73,7 +73,7 @@ class Agents:
         marker = span("processing", run, INTERNAL, 2, 0, {**about, names.RUN_PHASE: "processing"})
         run.links, marker.links = [_link(queued, "trigger")], [_link(queued, "trigger")]
         done: list[Span] = []
-        for position, (name, kind, attributes) in enumerate(islice(self._calls(history), calls)):
+        for position, (name, kind, attributes) in enumerate(self._calls(calls, history)):
             call = span(name, run, kind, position + 3, self._random.randint(1, 8), attributes | stamp)
             if len(done) > 2 and self._random.random() < 0.2:
                 call.links = [_link(cause, "input") for cause in self._random.sample(done, self._random.randint(1, 3))]
@@ -87,14 +87,14 @@ class Agents:
         self._earlier = done
         yield from (queued, marker, *done, run)
 
-    def _calls(self, history: bool) -> Iterator[tuple[str, int, dict[str, Any]]]:
-        """A model asks for a tool, and the tool answers, for ever."""
+    def _calls(self, calls: int, history: bool) -> Iterator[tuple[str, int, dict[str, Any]]]:
+        """A model asks for a tool, and the tool answers, until the model has the last word."""
         size = 3 if history else 1
         messages = [_message("system", _said(self._text(200))), _message("user", _said(self._text(40)))]
-        while True:
+        for left in range(calls // 2, -1, -1):
             tool, call_id, arguments = self._random.choice(_TOOLS), f"call_{self._id()[:8]}", {"query": self._text(6)}
             request = {"type": "tool_call", "id": call_id, "name": tool, "arguments": arguments}
-            reply = _message("assistant", _said(self._text(8 * size)), request)
+            reply = _message("assistant", _said(self._text(8 * size)), *([request] if left else []))
             prompt = messages if history else [_message("user", _said(self._text(36)))]
             model = {
                 "gen_ai.operation.name": "chat",
@@ -109,6 +109,8 @@ class Agents:
                 "server.address": "llm.example.com",
             }
             yield "chat gpt-4o", CLIENT, model
+            if not left:
+                return
             result = self._text(76 * size)
             execution = {
                 "gen_ai.operation.name": "execute_tool",
