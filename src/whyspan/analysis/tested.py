@@ -165,8 +165,9 @@ def _add_replays(
             answer.limitations.append(f"Not tested: {error}.")
             continue
         answer.replays.append(replay)
+        answer.limitations += [f"Replay of '{replay.name}': {line}" for line in replay.limitations]
         if not replay.causes:
-            answer.limitations.append(f"'{replay.name}': {replay.diagnosis}")
+            answer.limitations.append(f"Replay of '{replay.name}': {replay.diagnosis}")
         elif went_wrong or key in faulty:
             # Elsewhere the target's own error explains it, and that the decision led to it is only possible.
             on_a_path = any(_key(hop) == key for cause in answer.root_causes for hop in cause.path)

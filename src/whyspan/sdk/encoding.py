@@ -61,6 +61,11 @@ def encode_named(values: Mapping[str, object]) -> str:
     return to_json(encoded)
 
 
+def can_record(name: str, value: object) -> bool:
+    encoded = encode(value)
+    return not _is_secret(name, value) and not (isinstance(encoded, dict) and encoded.get(TYPE) == LOST)
+
+
 def encode_outcome(result: object, error: BaseException | None) -> Any:
     return encode(result) if error is None else tagged(RAISED, type(error).__name__)
 

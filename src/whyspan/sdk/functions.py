@@ -13,6 +13,8 @@ from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakSet
 
+from whyspan.sdk.encoding import can_record
+
 DECLARATION = "_whyspan_declaration"
 _CONSTANT_TYPES = (int, float, str, bytes, bool, tuple, frozenset, Decimal)
 
@@ -45,14 +47,18 @@ class Declaration:
     def ports(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """Each of `**kwargs` is a port under its own name, and each of `*args` is one named `args[0]` and so on."""
         bound = self.signature.bind(*args, **kwargs)
+        passed = set(bound.arguments)
         bound.apply_defaults()
         ports: dict[str, Any] = {}
         for name, value in bound.arguments.items():
             kind = self.signature.parameters[name].kind
             if kind is inspect.Parameter.VAR_POSITIONAL:
                 ports.update((f"{name}[{place}]", item) for place, item in enumerate(value))
-            else:
-                ports.update(value if kind is inspect.Parameter.VAR_KEYWORD else {name: value})
+            elif kind is inspect.Parameter.VAR_KEYWORD:
+                ports.update(value)
+            # A default that cannot be recorded is no loss: the next call will have it too.
+            elif name in passed or can_record(name, value):
+                ports[name] = value
         return ports
 
     def arguments(self, ports: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:

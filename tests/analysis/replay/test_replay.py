@@ -337,3 +337,38 @@ def test_a_decision_is_not_blamed_for_an_error_beside_it(app):
     first, *others = app.why(None, HERE).root_causes
     assert (first.trace_id, first.span_id) == key_of(notify)
     assert all(cause.evidence != "tested" and cause.confidence == "weak" for cause in others)
+
+
+@dataclass
+class Policy:
+    most: int
+
+    @whyspan.decision(pure=True, baselines={"votes": [False, False, False]})
+    def passes(self, votes, /, count=sum, *, strict=True):
+        return count(votes) > self.most
+
+
+def test_methods_odd_signatures_and_lists_of_sources(app):
+    with app.run():
+        outcome = Policy(0).passes([produce("ann", False), produce("bob", True), False])
+    replay = app.replay(outcome, HERE, changes={"self.most": 1})
+    assert names_of(replay.ports) == ["self", "votes", "strict"]
+    assert [(cause.name, cause.evidence) for cause in replay.causes] == [("bob", "tested")]
+    assert replay.what_if.outcome == "false"
+
+
+def test_a_write_is_named_through_an_agent_that_cannot_be_replayed(app):
+    memory = whyspan.SharedState()
+
+    @whyspan.step(kind="agent")
+    def recall():
+        return whyspan.sourced(memory["status"].lower())
+
+    with app.run():
+        memory["status"] = "ELIGIBLE"
+    with app.run():
+        outcome = approve(recall(), 0.8 - 0.5)
+        whyspan.mark_wrong("wrong", outcome)
+    answer = app.why(None, HERE)
+    causes = [(cause.name.split()[0], cause.evidence) for cause in answer.root_causes]
+    assert causes[:2] == [("write", "declared"), ("recall", "tested")]

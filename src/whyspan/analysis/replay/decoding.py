@@ -83,7 +83,7 @@ class Decoder:
             raise WhyspanError(f"the class {name} is not in the loaded modules; name its module with --load too")
         cls: Any = next((cls for cls in self._classes[name] if _fits(cls, value)), None)
         if cls is None:
-            raise WhyspanError(f"the class {name} no longer fits the recorded value")
+            raise WhyspanError(f"the class {name}, as it is now, cannot hold {value!r:.80}")
         if issubclass(cls, Enum):
             return cls(value)
         if issubclass(cls, tuple):

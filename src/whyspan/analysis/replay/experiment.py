@@ -83,6 +83,7 @@ class Experiment:
     def _choose_baselines(self, connection: Connection) -> None:
         report, recorded = self.report, self.rerun.ports
         runs = passing.passing_runs(connection, report.function, self.rerun.span.key)
+        runs = [run for run in runs if self.rerun.can_use(run.ports)]
         report.passing_runs = len(runs)
         declared = self.rerun.declared_baselines()
         # A run with the same outcome cannot show what would have changed it.

@@ -83,7 +83,12 @@ def _import(name: str) -> ModuleType:
         raise WhyspanError(f"cannot load {name}: there is no such file")
     path = Path(name).resolve()
     try:
-        with _searching(path.parent if is_file else Path.cwd()), redirect_stdout(sys.stderr), replaying():
+        with (
+            _searching(Path.cwd()),
+            _searching(path.parent if is_file else Path.cwd()),
+            redirect_stdout(sys.stderr),
+            replaying(),
+        ):
             return _import_file(path) if is_file else importlib.import_module(name)
     except SideEffectInReplay as refusal:
         raise WhyspanError(f"cannot load {name}: importing it {refusal}; guard that with `if __name__`") from None

@@ -88,6 +88,14 @@ class Rerun:
         usable = {port: value for port, value in recorded.items() if port in self.ports and not why_lost(value)}
         return usable | {port: from_user(value) for port, value in self.declared.baseline_ports(self.ports).items()}
 
+    def can_use(self, ports: Mapping[str, Any]) -> bool:
+        """False for values from before a class was changed or removed."""
+        try:
+            self._decoder.decode(list(ports.values()))
+        except WhyspanError:
+            return False
+        return True
+
     def shown(self, port: str) -> str:
         return NOT_SHOWN if port in self.supplied else show(self.ports[port])
 
