@@ -156,7 +156,7 @@ def test_the_order_of_calls_is_no_departure(compare):
     assert (first.step, first.failing, first.passing) == ("tool total", "99", "12")
 
 
-def test_a_trace_fails_on_a_failure_that_nothing_followed(compare):
+def test_a_trace_fails_on_a_failure_that_it_did_not_get_over(compare):
     found = compare(by="trace", service="stock")
 
     assert (found.by, found.failing, found.passing) == ("trace", 2, 4)

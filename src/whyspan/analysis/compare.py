@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from whyspan.analysis.compare_departure import Departure, find_departure
 from whyspan.analysis.compare_population import By, Member, Population, Selection, choose
 from whyspan.analysis.compare_ranking import Formula, Suspect, rank
-from whyspan.analysis.compare_steps import load_occurrences
+from whyspan.analysis.compare_steps import load_occurrences, without_ids
 from whyspan.contract.errors import WhyspanError
 from whyspan.store.database import Connection
 
@@ -52,11 +52,11 @@ def _named(connection: Connection, population: Population, given: str | None, *,
 
 def _limitations(population: Population, failing: int) -> list[str]:
     plural = f"{population.by}s"
-    labels = {member.label for member in population.members.values() if member.failing}
+    labels = {without_ids(member.label or "") for member in population.members.values() if member.failing}
     limitations = []
     if min(failing, len(population.members) - failing) < FEW:
         limitations.append(f"With fewer than {FEW} {plural} on one side, chance can give a perfect score.")
-    if any(member.label not in labels for member in population.members.values()):
+    if any(without_ids(member.label or "") not in labels for member in population.members.values()):
         limitations.append(
             f"Some passing {plural} have labels that no failing one has; --label compares like with like."
         )

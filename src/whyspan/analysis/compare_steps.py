@@ -81,7 +81,7 @@ def _occurrence(node: Node, whole: str | None) -> Occurrence:
 
 
 def _passes_on_failure(node: Node) -> bool:
-    """Whether nothing that it began after a child's failure shows that it went on."""
+    """Whether a child failed, and no other began after that."""
     work = [child for child in node.children if child.step.kind != BOOKKEEPING]
     latest = max((child.span.start_ns for child in work), default=0)
     return any(child.span.end_ns >= latest and (child.step.outcome == FAILED or _last_failed(child)) for child in work)
@@ -107,7 +107,11 @@ def _name(node: Node) -> str:
         return f"model call of {step.agent}" if step.agent else "model call"
     if step.kind == AGENT and step.agent:
         return f"agent {step.agent}"
-    return _NUMBER.sub("#", _GENERATED.sub("#", node.span.name))
+    return without_ids(node.span.name)
+
+
+def without_ids(name: str) -> str:
+    return _NUMBER.sub("#", _GENERATED.sub("#", name))
 
 
 def _by_path(value: Any, path: str) -> dict[str, str]:
