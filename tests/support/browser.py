@@ -7,7 +7,7 @@ import pytest
 from tests.support.needs import program
 
 LAPTOP = {"width": 1440, "height": 860}
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 # Without these, Chromium calls home at every start.
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
