@@ -16,11 +16,27 @@ from whyspan.store.segments import Store
 
 # Values that the stories turn on. Each has one replacement, in every spelling that the recordings use.
 VALUES = {
-    **{"POL-5S0912": "QX-77B301", "POL-550912": "QX-778301", "ZZ91 4QX": "YB27 8TD", "nortwhind": "sutherlnad"},
-    **{"149.37": "211.04", "72071025": "101826800", "24.99": "61.35", "TST-7731": "MIX-2284", "GRD-0419-X": "HB-9052-K"},
-    **{"ACC-20417": "CU-998123", "OF-90655": "TK-31877", "OF-48213": "TK-60442", "41850": "73920", "41,850": "73,920"},
-    **{"141273": "908316", "141,273": "908,316", "90 days": "45 weeks", "exp-7f3a91c2": "job-c41d07aa"},
-    **{"WH-Rotterdam": "DC-Gdansk", "ALR-2291": "PG-8406", "without draining connections": "with no prior warning"},
+    "POL-5S0912": "QX-77B301",
+    "POL-550912": "QX-778301",
+    "ZZ91 4QX": "YB27 8TD",
+    "nortwhind": "sutherlnad",
+    "149.37": "211.04",
+    "72071025": "101826800",
+    "24.99": "61.35",
+    "TST-7731": "MIX-2284",
+    "GRD-0419-X": "HB-9052-K",
+    "ACC-20417": "CU-998123",
+    "OF-90655": "TK-31877",
+    "OF-48213": "TK-60442",
+    "41850": "73920",
+    "41,850": "73,920",
+    "141273": "908316",
+    "141,273": "908,316",
+    "90 days": "45 weeks",
+    "exp-7f3a91c2": "job-c41d07aa",
+    "WH-Rotterdam": "DC-Gdansk",
+    "ALR-2291": "PG-8406",
+    "without draining connections": "with no prior warning",
 }
 
 
@@ -29,7 +45,9 @@ def answers(spans_by_case, cases, store):
     connection = whyspan.connect(store, final=True)
     findings = connection.sql("SELECT trace_id, code FROM findings").fetchall()
     return [
-        accuracy.ours(connection, case, [code for trace_id, code in findings if trace_id in {s.trace_id for s in spans}])
+        accuracy.ours(
+            connection, case, [code for trace_id, code in findings if trace_id in {s.trace_id for s in spans}]
+        )
         for case, spans in zip(cases, spans_by_case, strict=True)
     ]
 

@@ -104,7 +104,9 @@ def a_tool_may_fail_on_good_arguments(new):
     outage = agent.call("print_badge", {"visitor": "V-20931"}, error="timed out while printing for V-20931")
     jam = agent.call("laminate", {"visitor": "V-20931"}, error="roller jammed")
     world = yield
-    assert [(cause.span_id, cause.confidence) for cause in world.why(outage).root_causes] == [(outage.span_id, "strong")]
+    assert [(cause.span_id, cause.confidence) for cause in world.why(outage).root_causes] == [
+        (outage.span_id, "strong")
+    ]
     assert first(world.why(jam)) == (jam.span_id, "tool_failure")
 
 
@@ -112,7 +114,9 @@ def a_tool_may_fail_on_good_arguments(new):
 def the_amount_is_to_blame_though_the_error_names_the_users_id(new):
     agent = new("Refund order RO-55102.")
     total = agent.call("order_total", {"order": "RO-55102"}, {"total": 9140.5})
-    target = agent.call("refund", {"order": "RO-55102", "sum": 9140.5}, error="refund of RO-55102 exceeds what was paid")
+    target = agent.call(
+        "refund", {"order": "RO-55102", "sum": 9140.5}, error="refund of RO-55102 exceeds what was paid"
+    )
     world = yield
     assert first(world.why(target))[0] == total.span_id
 
@@ -221,7 +225,9 @@ def an_earlier_run_that_used_the_same_value_did_not_write_it(new):
     for error in (None, "locker L-40417 is closed"):
         agent = new("Open Mara's locker.")
         source = agent.call("find_locker", {"member": "mara.quist"}, {"locker": "L-40417"})
-        target = agent.call("open", {"member": "mara.quist", "locker": "L-40417"}, None if error else "open", error=error)
+        target = agent.call(
+            "open", {"member": "mara.quist", "locker": "L-40417"}, None if error else "open", error=error
+        )
     world = yield
     why = world.why(target)
     assert first(why)[0] == source.span_id
@@ -278,7 +284,9 @@ def a_tool_that_ran_in_a_trace_of_its_own_has_lost_context(new):
     call_id = agent.ask("resize", {"file": "harbour.png"})
     attributes = tool_attributes("resize", {"file": "harbour.png"}, "IMG-90311") | {"gen_ai.tool.call.id": call_id}
     stray = agent.spans.add("resize", None, attributes, start=agent.clock.tick(), end=agent.clock.tick())
-    agent.history.append({"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": "IMG-90311"}]})
+    agent.history.append(
+        {"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": "IMG-90311"}]}
+    )
     target = agent.say("It is saved as IMG-90311.")
     world = yield
     assert (world.codes(stray), world.codes(target)) == (["lost_context"], [])
@@ -361,13 +369,13 @@ def agents_that_pass_work_back_and_forth_loop(new):
 @scenario
 def a_graph_that_comes_back_to_a_state_is_reported(new):
     graph = new("Polish the text.")
-    for number, name in enumerate(("draft", "review") * 2, 1):
+    for number, name in enumerate(("draft", "review") * 3, 1):
         metadata = f'{{"langgraph_node": "{name}", "langgraph_step": {number}}}'
         attributes = {"openinference.span.kind": "CHAIN", "metadata": metadata, "input.value": '{"text": "same"}'}
         last = graph.step(name, attributes)
     world = yield
-    assert world.codes(last) == ["repeated_state", "repeated_state"]
-    assert len(upstream(world.why(last))) == 4
+    assert world.codes(last) == ["loop", "repeated_state", "repeated_state"]
+    assert len(upstream(world.why(last))) == 6
 
 
 @scenario
@@ -401,7 +409,9 @@ def a_message_id_joins_producer_and_consumer(new):
     )
     times = {"start": shop.clock.now - 20, "end": shop.clock.now - 19}  # Its clock is behind.
     target = shop.spans.add("process", None, sent.attributes, kind=CONSUMER, service="depot", error="full", **times)
-    late = shop.spans.add("process", None, sent.attributes, kind=CONSUMER, start=shop.clock.tick(), error="bad kg -18.25")
+    late = shop.spans.add(
+        "process", None, sent.attributes, kind=CONSUMER, start=shop.clock.tick(), error="bad kg -18.25"
+    )
     world = yield
     assert sent.span_id in upstream(world.why(target))
     assert first(world.why(late))[0] == source.span_id
@@ -415,7 +425,9 @@ def a_failing_command_leads_to_the_write_and_not_to_a_read(new):
 
     def access(operation, path):
         resource = {"operation": operation, "uri": f"file:///src/{path}", "version": f"sha256:{path}"}
-        return lambda tool: coder.step(operation, {f"whyspan.resource.{k}": v for k, v in resource.items()}, parent=tool)
+        return lambda tool: coder.step(
+            operation, {f"whyspan.resource.{k}": v for k, v in resource.items()}, parent=tool
+        )
 
     read = coder.call("read", {"path": "NOTES.md"}, "Keep the parser simple.", within=access("read", "NOTES.md"))
     edit = coder.call("edit", {"path": "parser.py"}, "edited", within=access("write", "parser.py"))
@@ -467,6 +479,62 @@ def models_that_are_unknown_or_swapped_are_reported(new):
     ]
     world = yield
     assert [world.codes(span) for span, _ in cases] == [codes for _, codes in cases]
+
+
+@scenario
+def a_model_that_took_the_wrong_field_is_the_cause(new):
+    agent = new("Return the boots.")
+    agent.call("purchase", {"item": "boots"}, {"order_id": "OR-31007", "invoice_id": "IV-88215"})
+    target = agent.call("start_return", {"order_id": "IV-88215"}, error="unknown order IV-88215")
+    world = yield
+    assert first(world.why(target)) == (agent.model.span_id, "transform")
+
+
+@scenario
+def a_path_is_followed_to_the_value_that_it_was_built_from(new):
+    agent = new("Open the scan.")
+    source = agent.call("latest_scan", {}, {"scan": "SC-44190"})
+    target = agent.call("open", {"path": "/scans/SC-44190.tiff"}, error="no such file: /scans/SC-44190.tiff")
+    world = yield
+    assert first(world.why(target))[0] == source.span_id
+
+
+@scenario
+def a_plain_word_is_followed_into_another_agents_instructions(new):
+    team = new("Get me to the venue.", name="team")
+    finder = new("Where is it?", name="finder", under=team.span)
+    source = finder.call("venue", {}, {"city": "Porto"})
+    driver = new("Go.", name="driver", under=team.span, system="Drive the guest to Porto.")
+    target = driver.call("route", {"to": "Porto"}, error="no route to Porto")
+    world = yield
+    assert first(world.why(target))[0] == source.span_id
+
+
+@scenario
+def a_result_that_overflows_the_prompt_is_the_cause(new):
+    agent = new("Summarise the log.")
+    source = agent.call("read_log", {}, "a line of the log\n" * 200)
+    target = agent.reply(error="This model's maximum context length is 512 tokens")
+    world = yield
+    assert [cause.span_id for cause in world.why(target).root_causes] == [source.span_id, target.span_id]
+
+
+@scenario
+def the_call_that_used_up_the_time_is_named(new):
+    agent = new("Render it.")
+    slow = agent.call("render", {}, within=lambda _: [agent.clock.tick() for _ in range(50)])
+    target = agent.fail("deadline exceeded", "TimeoutError")
+    world = yield
+    assert first(world.why(target))[0] == slow.span_id
+
+
+@scenario
+def reworded_calls_with_one_answer_loop_until_the_limit(new):
+    agent = new("Find the recipe.")
+    searches = [agent.call("search", {"query": query}, "Nothing found") for query in ("stew", "a stew", "stews")]
+    target = agent.fail("Reached max steps")
+    world = yield
+    assert (first(world.why(target)), world.codes(target)) == ((searches[0].span_id, "loop"), ["loop", "step_limit"])
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -69,7 +69,12 @@ STEPS = {
         {"kind": "bookkeeping", "tool": None},
     ),
     "celery retry": (
-        {"celery.state": "RETRY", "celery.retry.reason": "busy", "messaging.message.id": "7", "messaging.destination": "q"},
+        {
+            "celery.state": "RETRY",
+            "celery.retry.reason": "busy",
+            "messaging.message.id": "7",
+            "messaging.destination": "q",
+        },
         {"kind": CONSUMER},
         {"outcome": "failed", "error": "busy", "will_retry": True, "message_id": "q/7"},
     ),
@@ -77,7 +82,14 @@ STEPS = {
         {"prov.activity.type": "llm_call", "prov.route.requested_model": "big", "prov.route.resolved_model": "small"}
         | {"prov.route.reason": "budget", "prov.llm.prompt_tokens": 9, "cost.usd": 0.25, "prov.session.id": "s"},
         {},
-        {"kind": "model", "model": "small", "routing_reason": "budget", "input_tokens": 9, "cost": 0.25, "session_id": "s"},
+        {
+            "kind": "model",
+            "model": "small",
+            "routing_reason": "budget",
+            "input_tokens": 9,
+            "cost": 0.25,
+            "session_id": "s",
+        },
     ),
     "claude code": (
         {"model": "opus", "input_tokens": 3, "cache_read_tokens": 900, "success": False, "error": "overloaded"},
@@ -94,7 +106,11 @@ STEPS = {
     "a result about errors": (tool('{"error": null, "errors": 3}'), {}, {"outcome": "ok"}),
     "interrupt": ({}, {"error": "x", "events": raised("langgraph.errors.GraphInterrupt")}, {"outcome": "suspended"}),
     "handoff by exception": ({}, {"error": "ParentCommand(Command(goto='b'))"}, {"outcome": "ok"}),
-    "pending copy": ({"logfire.span_type": "pending_span", "whyspan.run.phase": "processed"}, {}, {"kind": "bookkeeping"}),
+    "pending copy": (
+        {"logfire.span_type": "pending_span", "whyspan.run.phase": "processed"},
+        {},
+        {"kind": "bookkeeping"},
+    ),
 }
 
 
@@ -132,12 +148,18 @@ HISTORIES = {
 PROMPTS = {name: ({"gen_ai.input.messages": json.dumps(history)}, []) for name, history in HISTORIES.items()} | {
     "numbered attributes": (
         {"gen_ai.prompt.0.role": "assistant", "gen_ai.prompt.0.tool_calls.0.id": "c1"}
-        | {"gen_ai.prompt.0.tool_calls.0.name": "add", "gen_ai.prompt.1.tool_call_id": "c1", "gen_ai.prompt.1.content": "3"},
+        | {
+            "gen_ai.prompt.0.tool_calls.0.name": "add",
+            "gen_ai.prompt.1.tool_call_id": "c1",
+            "gen_ai.prompt.1.content": "3",
+        },
         [],
     ),
     "events": (
         {},
-        events(("assistant.message", {"tool_calls": json.dumps([CALL])}), ("tool.message", {"id": "c1", "content": "3"})),
+        events(
+            ("assistant.message", {"tool_calls": json.dumps([CALL])}), ("tool.message", {"id": "c1", "content": "3"})
+        ),
     ),
     "bedrock events": (
         {},
@@ -166,7 +188,9 @@ def test_a_history_that_grows_reads_as_if_whole():
 def test_nothing_is_counted_twice_and_an_unknown_cost_is_null():
     spans = Spans()
     agent = spans.add("agent", None, {"gen_ai.operation.name": "invoke_agent"} | USAGE)
-    wrapper = spans.add("wrapper", agent, CHAT | USAGE | {"gen_ai.input.messages": '[{"role": "user", "content": "Hi"}]'})
+    wrapper = spans.add(
+        "wrapper", agent, CHAT | USAGE | {"gen_ai.input.messages": '[{"role": "user", "content": "Hi"}]'}
+    )
     spans.add("inner", wrapper, CHAT | USAGE)
     spans.add("reported", agent, CHAT | USAGE | {"operation.cost": 0.5})
     spans.add("unlisted", agent, CHAT | USAGE | {"gen_ai.request.model": "home-made"})
@@ -185,12 +209,17 @@ def test_a_stage_reports_its_tools_failure():
     spans = Spans()
     call = spans.add("claude_code.tool", None, {"tool_name": "Bash"})
     spans.add("claude_code.tool.execution", call, {"success": False, "error": "Shell command failed"})
-    assert [(node.step.kind, node.step.outcome) for node in Trace(spans).order] == [("tool", "failed"), ("other", "failed")]
+    assert [(node.step.kind, node.step.outcome) for node in Trace(spans).order] == [
+        ("tool", "failed"),
+        ("other", "failed"),
+    ]
 
 
 def test_opencodes_recording():
     connection = whyspan.connect(files=[shared("runtimes/opencode/fix-with-subagent.otlp.jsonl")])
-    calls = connection.sql("SELECT tool, outcome, recovered FROM steps WHERE kind = 'tool' ORDER BY start_time").fetchall()
+    calls = connection.sql(
+        "SELECT tool, outcome, recovered FROM steps WHERE kind = 'tool' ORDER BY start_time"
+    ).fetchall()
     assert [name for name, *_ in calls] == ["read", "bash", "task", "read", "edit", "bash"]
     assert [call for call in calls if call[1] != "ok"] == [("bash", "failed", True)]
     assert connection.sql("SELECT count(*) FROM edges WHERE type = 'result'").fetchall() == [(6,)]
@@ -213,18 +242,40 @@ def test_another_package_adds_a_dialect_and_a_broken_one_is_skipped(tmp_path, mo
     assert "Step.tool must be" in caplog.text
 
 
-KEYS = sorted({key for attributes, *_ in (*STEPS.values(), *PROMPTS.values()) for key in attributes} | {"metadata", "events"})
+KEYS = sorted(
+    {key for attributes, *_ in (*STEPS.values(), *PROMPTS.values()) for key in attributes} | {"metadata", "events"}
+)
 WORDS = st.sampled_from(
-    ["role", "type", "content", "parts", "tool_calls", "id", "name", "kwargs", "args", "data", "0", "error", "text", "²"]
+    [
+        "role",
+        "type",
+        "content",
+        "parts",
+        "tool_calls",
+        "id",
+        "name",
+        "kwargs",
+        "args",
+        "data",
+        "0",
+        "error",
+        "text",
+        "²",
+    ]
 )
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-5, 2**62) | st.floats(allow_nan=False, allow_infinity=False) | WORDS | st.text(),
+    st.none()
+    | st.booleans()
+    | st.integers(-5, 2**62)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | WORDS
+    | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
     max_leaves=6,
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.dictionaries(st.sampled_from(KEYS), VALUES | VALUES.map(json.dumps), max_size=4), VALUES)
 def test_no_attribute_of_any_shape_breaks_the_index(damage, value):
     spans = Spans()

@@ -19,6 +19,7 @@ def explain(connection: Connection, target: SpanKey, value: str | None = None) -
     scene = Scene(connection, target)
     elsewhere = Elsewhere(scene)
     elsewhere.find_earlier_turns()
+    elsewhere.find_stray_tools()
     elsewhere.find_strays()
     states = run_states(connection, scene.upstream())
     node = scene.nodes.get(target)

@@ -19,6 +19,7 @@ _STEP_LIMIT = re.compile(
 _TRACEBACK = "Traceback (most recent call last)"
 _TYPE_PREFIX = re.compile(r"^[\w.]*(?:Error|Exception)\w*(?:: |\()")
 _EXIT_CODES = ("exit_code", "exitCode", "returncode")
+_SPOKEN_ERROR = re.compile(r"Error(?::| executing| calling| running) [^\n]*(?:\n[^\n]*){0,3}$")
 _FAILURE_HINT = re.compile(r"rror|exit_?[cC]ode|returncode")
 _MAX_ERROR_RESULT_CHARACTERS = 100_000
 
@@ -48,6 +49,8 @@ def read_returned_error(step: Step) -> None:
     spelt = as_text(step.result)
     if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not _FAILURE_HINT.search(spelt):
         return
+    if _SPOKEN_ERROR.match(spelt):
+        step.fail(spelt.strip())
     returned = mapping(step.result)
     code = next((returned[key] for key in _EXIT_CODES if key in returned), 0)
     if type(code) is int and code:

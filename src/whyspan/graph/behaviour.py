@@ -90,7 +90,10 @@ class Behaviour:
 
 def _another_round(earlier: Node, later: Node) -> bool:
     if later.step.kind == MODEL:
-        return later.step.conversation.prompt == earlier.step.conversation.prompt and later.step.output == earlier.step.output
+        return (
+            later.step.conversation.prompt == earlier.step.conversation.prompt
+            and later.step.output == earlier.step.output
+        )
     return later.step.graph_step != earlier.step.graph_step
 
 

@@ -31,7 +31,9 @@ class Derived(NamedTuple):
         leaves = START if self.cause.contains(self.effect) else END
         detail = self.detail and self.detail[:_MAX_DETAIL_CHARACTERS]
         effect, cause = self.effect.span, self.cause.span
-        return EdgeRow(effect.trace_id, effect.span_id, cause.trace_id, cause.span_id, self.type, evidence, leaves, START, detail)
+        return EdgeRow(
+            effect.trace_id, effect.span_id, cause.trace_id, cause.span_id, self.type, evidence, leaves, START, detail
+        )
 
 
 class Flow:

@@ -142,10 +142,10 @@ def _tool_hints(tool: Node, *, asked: bool) -> Iterator[HintRow]:
     if not asked and step.call_id and len(step.call_id) >= UNIQUE_ID_CHARACTERS:
         yield _hint(tool, RAN, key_of(step.call_id))
     elif tool.parent is None and not tool.span.links:
-        yield _hint(tool, RAN, _call_key(step.tool, step.arguments))
+        yield _hint(tool, RAN, call_key(step.tool, step.arguments))
 
 
-def _call_key(tool: str | None, arguments: object) -> int:
+def call_key(tool: str | None, arguments: object) -> int:
     return key_of(plain_name(tool), *argument_values(arguments))
 
 
@@ -191,7 +191,7 @@ def _request_hints(unanswered: list[Request], trace: Trace, flow: Flow) -> Itera
         detail = (call.tool or "a tool") if is_fault and call.tool not in model.step.spanless_tools() else None
         if call.call_id and len(call.call_id) >= UNIQUE_ID_CHARACTERS:
             yield _hint(model, ASKED, key_of(call.call_id), detail, trace_end)
-        yield _hint(model, ASKED, _call_key(call.tool, call.content), detail, trace_end)
+        yield _hint(model, ASKED, call_key(call.tool, call.content), detail, trace_end)
 
 
 def _is_output(call: Part, model: Node) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from whyspan.dialects.content import as_text
@@ -46,11 +46,14 @@ def find_loops(nodes: Sequence[Node], flow: Flow, handoffs: Sequence[Derived], *
     """`nodes` are one trace's, in the order of their starts."""
     calls: dict[Node | None, list[Node]] = {}
     agents: dict[Node | None, list[Node]] = {}
+    graphs: dict[Node | None, list[Node]] = {}
     for node in nodes:
         if node.step.kind == TOOL:
             calls.setdefault(node.scope, []).append(node)
         elif node.step.kind == AGENT:
             agents.setdefault(node.parent, []).append(node)
+        if node.step.graph_step is not None:
+            graphs.setdefault(node.parent, []).append(node)
     loops = list(_handoff_loops(nodes, handoffs, limited=limited)) if len(handoffs) >= REPEATS else []
     for members in calls.values():
         if len(members) >= REPEATS:
@@ -58,7 +61,36 @@ def find_loops(nodes: Sequence[Node], flow: Flow, handoffs: Sequence[Derived], *
     for members in agents.values() if not loops else ():
         if len(members) >= REPEATS:
             loops += _agent_loops(members, calls, flow)
+    for members in graphs.values() if not loops else ():
+        loops += _graph_loops(members, limited=limited)
+    if limited and not loops:
+        loops += (loop for members in calls.values() for loop in _fruitless_calls(members))
     return loops
+
+
+def _fruitless_calls(calls: list[Node]) -> Iterator[Loop]:
+    """Up to its limit, an agent tried one tool in other words, and always had the same answer."""
+    tool, _, answer = _call_mark(calls[-1])
+    turns = list(takewhile(lambda call: _call_mark(call)[::2] == (tool, answer), reversed(calls)))[::-1]
+    if len(turns) >= REPEATS:
+        yield Loop(turns, f"'{turns[0].label}' was called {len(turns)} times, with the same outcome each time", True)
+
+
+def _graph_loops(rounds: list[Node], *, limited: bool) -> Iterator[Loop]:
+    """A graph's nodes run again on the same state or, until its limit, write the same again."""
+    rounds = [node for node in rounds if node.step.outcome == OK and node.step.arguments is not None]
+    if len(rounds) - len({node.span.name for node in rounds}) < REPEATS - 1:
+        return
+    marks = [(node.span.name, as_text(node.step.result), limited or as_text(node.step.arguments)) for node in rounds]
+
+    def goes_round(places: list[int]) -> bool:
+        visits = {(marks[place], rounds[place].step.graph_step) for place in places}
+        return max(Counter(mark for mark, _ in visits).values(), default=0) >= REPEATS
+
+    for places in _stalls(marks, goes_round):
+        turns = [rounds[place] for place in places]
+        between = " and ".join(f"'{name}'" for name in sorted({turn.span.name for turn in turns}))
+        yield Loop(turns, f"{between} ran {len(turns)} times, and changed nothing", places[-1] == len(rounds) - 1)
 
 
 def _stalls(marks: Sequence[Hashable], counts: Callable[[list[int]], bool]) -> Iterator[list[int]]:

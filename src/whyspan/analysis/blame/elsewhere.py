@@ -44,12 +44,23 @@ class Elsewhere:
                         wanted[keys.key_of(part.call_id)] = None
         if wanted:
             until = min(model.span.start_ns for model in models)
-            found = self._hinted(
-                wanted, (keys.SAID, keys.ASKED, keys.RAN), until - _SEARCH_NS, models[0].span.end_ns, 1
-            )
+            found = self._hinted(wanted, (keys.SAID, keys.ASKED), until - _SEARCH_NS, models[0].span.end_ns, 1)
             sessions = {model.step.session_id for model in models}
             # Short exchanges recur, so one from a session known to be another is not this conversation's.
             scene.adopt([trace for trace in found if _may_continue(trace, sessions)], continued=True)
+
+    def find_stray_tools(self) -> None:
+        """Calls that a model of the slice asked for, and that ran in a trace of their own."""
+        scene = self._scene
+        requests = (each for flow in set(scene.flows.values()) for each in flow.requests.all if each.tool is None)
+        asked = [
+            (each.model, each.call) for each in requests if each.model and each.model.span.key in scene.slice.depths
+        ]
+        if asked:
+            wanted = [keys.call_key(call.tool, call.content) for _, call in asked]
+            wanted += (keys.key_of(call.call_id) for _, call in asked)
+            since, until = min(model.span.start_ns for model, _ in asked), scene.upstream()[0].span.end_ns
+            scene.adopt(self._hinted(wanted, (keys.RAN,), since, until, 1), continued=True)
 
     def find_strays(self) -> None:
         """Runs that began a trace of their own within a tool call of the slice."""
@@ -119,15 +130,15 @@ class Elsewhere:
         for trace in traces:
             for node in trace.order:
                 step = node.step
-                if step.kind != TOOL or step.outcome != OK or not node.ended_before(reader):
+                if step.kind not in (TOOL, reader.step.kind) or step.outcome != OK or not node.ended_before(reader):
                     continue
                 if (
-                    step.tool == reader.step.tool
+                    node.label == reader.label
                     and needle.is_in(self._scene.output(node))
                     and not needle.is_in(self._scene.input(node))
                 ):
                     break  # That run had the value from the same source, so what it did next is a use and no write.
-                if needle.is_in(self._scene.input(node)) and self._stores(node, reader, needle):
+                if step.kind == TOOL and needle.is_in(self._scene.input(node)) and self._stores(node, reader, needle):
                     yield node
 
     def _stores(self, writer: Node, reader: Node, needle: Needle) -> bool:

@@ -35,6 +35,8 @@ _QUANTITY = re.compile(
     r"|out of range|(?:more|less|greater) than|\babove\b|\bbelow\b|by zero|overflow|mismatch",
     re.I,
 )
+_TIMEOUT = re.compile(r"timed? ?out|deadline", re.I)
+_OVERFLOW = re.compile(r"context.?(?:length|window)|(?:prompt|input|request) (?:is )?too (?:long|large)", re.I)
 _ABSENCE = re.compile(r"not ?found|no such|does ?n.t exist|does not exist|unknown|unrecogni[sz]ed|\b404\b|ENOENT", re.I)
 _REJECTION = re.compile(
     r"invalid|illegal|malformed|reject|declin|refus|must|cannot|can't"
@@ -55,6 +57,8 @@ class ErrorKind:
         self.is_environment = (
             bool(_ENVIRONMENT.search(message[:300]) or _ENVIRONMENT.search(raised)) and not self.is_exit
         )
+        self.is_timeout = bool(_TIMEOUT.search(stated))
+        self.is_overflow = bool(_OVERFLOW.search(stated))
         self.is_quantity = bool(_QUANTITY.search(message))
         self.is_rejection = self.is_absence or self.is_quantity or bool(_REJECTION.search(stated))
 

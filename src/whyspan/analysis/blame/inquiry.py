@@ -9,7 +9,7 @@ from whyspan.analysis.blame.elsewhere import Elsewhere, shared_words
 from whyspan.analysis.blame.errors import ErrorKind, raised_at
 from whyspan.analysis.blame.provenance import Tracer, operation_on_state
 from whyspan.analysis.blame.scene import Scene
-from whyspan.analysis.blame.signs import swallowed_error
+from whyspan.analysis.blame.signs import exhausters, mix_ups, swallowed_error
 from whyspan.analysis.blame.trail import Suspect, Visit
 from whyspan.analysis.blame.values import COMMON, DISTINCTIVE, Needle, needle_for, needles_in, pieces_of
 from whyspan.contract import names
@@ -137,6 +137,7 @@ class Inquiry:
         if node.step.kind == MODEL or kind.is_environment:
             return [
                 *loops,
+                *exhausters(self._scene, end, kind, _CERTAIN),
                 _own_fault(end, _CERTAIN - 1, "and its error is not about its input" * (node.step.kind != MODEL)),
             ]
         if self._succeeded_with_the_same(call.node):
@@ -191,7 +192,8 @@ class Inquiry:
             is_amount = kind.is_quantity and needle.number is not None
             bonus = SINGLED_OUT if is_named else 0
             bonus += (10 if is_named or any_number_named else SINGLED_OUT - 20) if is_amount else 0
-            suspects += self._walk(call.to(node, needle, made=False), bonus, is_named=is_named)
+            walked = self._walk(call.to(node, needle, made=False), bonus, is_named=is_named)
+            suspects += (*walked, *mix_ups(scene, call, needle, walked))
         return suspects
 
     def _walk(self, start: Visit, bonus: int, *, is_named: bool | None = None) -> list[Suspect]:
@@ -299,7 +301,9 @@ def _own_fault(end: Visit, score: int, remark: str = "") -> Suspect:
     step = end.node.step
     in_tool = step.kind == TOOL or (end.node.scope is not None and end.node.scope.step.kind == TOOL)
     mechanism = how.MODEL_FAILURE if step.kind == MODEL else how.TOOL_FAILURE if in_tool else how.STEP_FAILURE
-    return Suspect(end, mechanism, f"it failed{remark and ', '}{remark}: {how.preview(step.error) or 'no message'}", score)
+    return Suspect(
+        end, mechanism, f"it failed{remark and ', '}{remark}: {how.preview(step.error) or 'no message'}", score
+    )
 
 
 def _with_pieces(value: object) -> list[Needle]:

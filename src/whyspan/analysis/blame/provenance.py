@@ -9,7 +9,15 @@ from whyspan.analysis.blame.elsewhere import Elsewhere
 from whyspan.analysis.blame.scene import Scene, ancestors
 from whyspan.analysis.blame.signs import swallowed_error
 from whyspan.analysis.blame.trail import Suspect, Visit
-from whyspan.analysis.blame.values import DISTINCTIVE, Needle, needle_for, needles_in, paraphrased_from, pieces_of
+from whyspan.analysis.blame.values import (
+    DISTINCTIVE,
+    Content,
+    Needle,
+    needle_for,
+    needles_in,
+    paraphrased_from,
+    pieces_of,
+)
 from whyspan.contract import names
 from whyspan.dialects.content import fields
 from whyspan.dialects.messages import ASSISTANT, RESULT, SYSTEM, TEXT, Part
@@ -130,7 +138,10 @@ class Tracer:
         elif inner := [piece for piece in pieces_of(needle.text) if self.inner_holder(tool, piece)]:
             yield from (visit.to(tool, piece) for piece in inner)
         else:
-            operands = list(self._computed(visit, needle, [tool.step.arguments]))
+            operands = [
+                *self._computed(visit, needle, [tool.step.arguments]),
+                *_built(visit, needle, [tool.step.arguments]),
+            ]
             yield from operands
             given = "its arguments were not recorded" if tool.step.arguments is None else "was not given it"
             reason = f"it returned {_quoted(needle)}, and {given}"
@@ -149,6 +160,7 @@ class Tracer:
             yield from (visit.to(model, piece) for piece in pieces)
             return
         sources = list(self._computed(visit, needle, [part.content for part in prompt if part.role != SYSTEM]))
+        sources += _built(visit, needle, [part.content for part in prompt if part.type == RESULT])
         for part in prompt if needle.is_prose else ():
             if original := paraphrased_from(needle, scene.content(part.content)):
                 sources.append(visit.to(model, original, made=False, change=f"'{model.label}' reworded it"))
@@ -168,6 +180,8 @@ class Tracer:
         makers = [*scene.below(node), *scene.feeders(node)][:_MAX_INPUTS]
         inputs = [node.step.arguments, *(maker.step.output for maker in makers)]
         found: list[Visit | Suspect] = list(self._computed(visit, needle, inputs))
+        if not found and not node.children and (writer := self._elsewhere.writer_of(node, needle)):
+            found.append(visit.to(writer, made=False))
         if not found:
             change = f"'{node.label}' combined its inputs in a way that the trace does not show"
             own = needles_in(node.step.arguments)
@@ -250,9 +264,7 @@ class Tracer:
         return list(islice(earlier, _MAX_HOLDERS))
 
     def _earlier_holders(self, node: Node, needle: Needle) -> list[Node]:
-        """The latest first. A span in another trace counts only if it is known to be upstream."""
-        if needle.strength != DISTINCTIVE:
-            return []
+        """The latest first, among the traces that content may join. A plain value must have been a field of its own."""
         scene = self._scene
         if self._holders.get(needle, (0,))[0] != len(scene.nodes):
             holders = [each for each in scene.nodes.values() if needle.is_in(scene.output(each))]
@@ -261,7 +273,10 @@ class Tracer:
         earlier = (
             each
             for each in self._holders[needle][1]
-            if each.ended_before(node) and each.step.outcome != FAILED and scene.flow(each) is flow
+            if each.ended_before(node)
+            and each.step.outcome != FAILED
+            and scene.flow(each) is flow
+            and (needle.strength == DISTINCTIVE or _is_field_of(needle, each.step.output))
         )
         return list(islice(earlier, _MAX_HOLDERS))
 
@@ -294,6 +309,11 @@ class Tracer:
         first = next((each for each in alike if part in each.step.conversation.prompt), visit.node)
         here = visit if first is visit.node else visit.to(first, made=False)
         if part.role == SYSTEM and needle.strength != DISTINCTIVE:
+            # Instructions are full of plain words. One counts only if no prompt had it before a span made it.
+            holders = self._earlier_holders(first, needle)
+            before = (each for each in scene.flow(first).sources if holders and each.ended_before(holders[-1]))
+            if not any(self._was_given(each, needle) for each in before):
+                yield from map(here.to, holders)
             return
         givers = (each for each in ancestors(first) if each.step.kind != MODEL and self._was_given(each, needle))
         if part.type == TEXT and (giver := next(givers, None)):
@@ -307,6 +327,21 @@ class Tracer:
         else:
             place = "instructions" if part.role == SYSTEM else "request"
             yield Suspect(here, how.USER_INPUT, f"{_quoted(needle)} came with the {place}, and no earlier span made it")
+
+
+def _is_field_of(needle: Needle, output: object) -> bool:
+    return any(piece.phrase == needle.phrase for _, piece in needles_in(output, _MAX_INPUTS))
+
+
+def _built(visit: Visit, needle: Needle, inputs: Iterable[object]) -> Iterator[Visit]:
+    """A path, an address or a URL may have been put together from a value that the span was given."""
+    if not needle.is_prose and needle.number is None and any(joint in needle.text for joint in "/@.:"):
+        whole = Content(needle.text)
+        for piece in dict.fromkeys(piece for given in inputs for _, piece in needles_in(given)):
+            if piece.strength == DISTINCTIVE and piece.phrase in whole.phrase:
+                yield visit.to(
+                    visit.node, piece, made=False, change=f"'{visit.node.label}' built {needle.text} from it"
+                )
 
 
 def _series(inputs: Iterable[object]) -> list[list[float]]:

@@ -1,12 +1,16 @@
 """What a trace shows against one result among several that could be to blame."""
 
 import statistics
+from collections.abc import Iterator
 
+from whyspan.analysis import explanation as how
+from whyspan.analysis.blame.errors import ErrorKind
 from whyspan.analysis.blame.scene import Scene
-from whyspan.analysis.blame.values import Needle, needle_for
-from whyspan.dialects.content import decoded, fields
+from whyspan.analysis.blame.trail import Suspect, Visit
+from whyspan.analysis.blame.values import Needle, needle_for, needles_in
+from whyspan.dialects.content import as_text, decoded, fields, mapping
 from whyspan.dialects.outcomes import exception_type
-from whyspan.dialects.step import AGENT, FAILED, MODEL, OK, RUN
+from whyspan.dialects.step import AGENT, FAILED, MODEL, OK, RUN, TOOL
 from whyspan.graph.recovery import HANDLED, WENT_ON
 from whyspan.graph.trace import Node
 
@@ -26,6 +30,38 @@ def swallowed_error(scene: Scene, node: Node) -> str | None:
     if any(event.name == "exception" for event in node.span.events):
         return f"it swallowed an exception ({exception_type(node.span) or 'of no type'})"
     return None
+
+
+def exhausters(scene: Scene, end: Visit, kind: ErrorKind, score: int) -> Iterator[Suspect]:
+    """The one call that used up most of a prompt that was too long, or of the time that ran out."""
+    node = end.node
+    if node.step.kind == MODEL and kind.is_overflow:
+        sizes = [(len(as_text(part.content)), makers) for part, makers in scene.prompt(node)]
+        size, makers = max(sizes, key=lambda entry: entry[0], default=(0, ()))
+        if makers and 2 * size > sum(size for size, _ in sizes):
+            reason = f"its result of {size:,} characters was most of a prompt that was too long"
+            yield Suspect(end.to(makers[0]), how.TOOL_RESULT, reason, score)
+    elif kind.is_timeout and node.step.kind not in (TOOL, MODEL):
+        calls = (each for each in scene.subtree(node) if each.step.kind in (TOOL, MODEL))
+        last = max(calls, key=lambda call: call.span.start_ns, default=None)
+        if last and 2 * (last.span.end_ns - last.span.start_ns) > node.span.end_ns - node.span.start_ns:
+            mechanism = how.TOOL_FAILURE if last.step.kind == TOOL else how.MODEL_FAILURE
+            yield Suspect(
+                end.to(last), mechanism, "it was the last call, and took most of the time that ran out", score, True
+            )
+
+
+def mix_ups(scene: Scene, call: Visit, needle: Needle, origins: list[Suspect]) -> Iterator[Suspect]:
+    """A model filled a parameter from one field of a result, though another field had the parameter's very name."""
+    model = scene.flow(call.node).asked_by.get(call.node)
+    parameter = next((name for name, each in needles_in(call.node.step.arguments) if each == needle), None)
+    for origin in origins if model and parameter else ():
+        source = origin.visit.node
+        record = mapping(source.step.result)
+        taken = [name for name, value in record.items() if needle_for(value).phrase == needle.phrase]
+        if model and taken and parameter not in taken and isinstance(record.get(parameter or ""), str | int | float):
+            reason = f"it filled '{parameter}' from the field '{taken[0]}' of '{source.label}', which also has a '{parameter}'"
+            yield Suspect(call.to(model, needle), how.TRANSFORM, reason, origin.score + 1, weak=True)
 
 
 def oddity(node: Node, needle: Needle | None, others: list[Node]) -> str | None:

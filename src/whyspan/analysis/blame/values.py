@@ -56,10 +56,11 @@ class Content:
 
     @cached_property
     def numbers(self) -> dict[float, None]:
-        """In the order in which they stand."""
+        """In the order in which they stand. JSON is taken apart first, since its commas group no digits."""
+        text = "\n".join(as_text(value) for _, value in fields(self.text))
         return {
             -number if sign else number: None
-            for sign, digits in _NUMBER.findall(self.text)
+            for sign, digits in _NUMBER.findall(text)
             if len(digits) <= 10 * _MAX_NUMBER_CHARACTERS
             for number in _readings(digits)
         }
