@@ -155,7 +155,14 @@ def _described(item: Json) -> tuple[Attributes, int]:
 
 
 def _attributes(pairs: Iterable[Json], depth: int) -> Attributes:
-    return {text(pair, "key"): _value(pair.get("value"), depth) for pair in pairs}
+    attributes = {}
+    for pair in pairs:
+        key, value = pair.get("key"), pair.get("value")
+        string = value and value.get("stringValue")
+        # Most keys and values are ASCII, which needs no cleaning.
+        key = key if type(key) is str and key.isascii() else text(pair, "key")
+        attributes[key] = string if type(string) is str and string.isascii() else _value(value, depth)
+    return attributes
 
 
 def _value(value: Json | None, depth: int) -> Any:
