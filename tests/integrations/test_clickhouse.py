@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 import whyspan
+from tests.support.commands import cli
 from tests.support.engines import export_to_clickhouse, histories
 from tests.support.needs import shared
 from tests.support.s3 import free_ports
@@ -151,3 +152,15 @@ def test_a_wrong_table_or_address_is_one_clear_error(database, clickhouse):
         with pytest.raises(WhyspanError, match=cause) as raised:
             clickhouse.check(address, table)
         assert "hunter2" not in str(raised.value)
+
+
+def test_the_commands_read_the_table(both, monkeypatch):
+    spans = chain()
+    monkeypatch.setenv("WHYSPAN_CLICKHOUSE", both("otel_traces", spans))
+    explained = cli("why", "007", "--json").json
+    assert explained["root_causes"][0]["span_id"] == spans[0].span_id
+    assert "ClickHouse" in explained["limitations"][-1]
+    assert "fetch" in cli("why", "007", "--format", "mermaid").out
+    assert "missing_processing" in cli("check", "--final").out
+    assert "no table" in cli("check", "--clickhouse-table", "other").err
+    assert "no store at absent" in cli("check", "--store", "absent").err
