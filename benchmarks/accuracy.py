@@ -77,7 +77,9 @@ def open_store(cases: Iterable[Case]) -> Connection:
 
 
 def target_of(connection: Connection, case: Case) -> SpanKey:
-    [row] = connection.execute("SELECT trace_id, span_id FROM steps WHERE span_id = ?", [case.truth["target"]]).fetchall()
+    [row] = connection.execute(
+        "SELECT trace_id, span_id FROM steps WHERE span_id = ?", [case.truth["target"]]
+    ).fetchall()
     return SpanKey(*row)
 
 

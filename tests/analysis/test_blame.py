@@ -433,10 +433,15 @@ def a_failing_command_leads_to_the_write_and_not_to_a_read(new):
     edit = coder.call("edit", {"path": "parser.py"}, "edited", within=access("write", "parser.py"))
     coder.call("edit", {"path": "CHANGES.md"}, "edited", within=access("write", "CHANGES.md"))
     target = coder.call("bash", {"command": "make test"}, {"exit_code": 1, "stderr": "parser.py:3: SyntaxError"})
+    note = coder.call("read", {"path": "TUNING.md"}, "Use the profile turbo_v3 for speed.")
+    setting = coder.call("edit", {"path": "run.env", "text": "P=turbo_v3"}, "edited", within=access("write", "run.env"))
+    coder.call("bash", {"command": "ls"}, "run.env run.sh")
+    quoting = coder.call("bash", {"command": "sh run.sh"}, {"exit_code": 2, "stderr": "run.sh: 4: turbo_v3: not found"})
     world = yield
     why = world.why(target)
     assert first(why) == (edit.span_id, "shared_state")
     assert read.span_id not in {cause.span_id for cause in why.root_causes}
+    assert [cause.span_id for cause in world.why(quoting).root_causes] == [note.span_id, setting.span_id]
 
 
 @scenario

@@ -102,6 +102,8 @@ STEPS = {
         {"outcome": "failed", "error": "exit code 2: FAILED", "result": "FAILED"},
     ),
     "openclaw exit code": ({"openclaw.exec.exit_code": 2}, {"name": "openclaw.exec"}, {"outcome": "failed"}),
+    "exit code": (tool("one\nlast\n") | {"process.exit.code": 3}, {}, {"error": "exit code 3: last"}),
+    "cancelled": ({}, {"error": "x", "events": raised("asyncio.CancelledError")}, {"outcome": "cancelled"}),
     "returned error": (tool('{"error": "no stock"}'), {}, {"outcome": "failed", "error": "no stock"}),
     "a result about errors": (tool('{"error": null, "errors": 3}'), {}, {"outcome": "ok"}),
     "interrupt": ({}, {"error": "x", "events": raised("langgraph.errors.GraphInterrupt")}, {"outcome": "suspended"}),

@@ -2,7 +2,8 @@
 
 import re
 
-from whyspan.dialects.content import as_text, mapping
+from whyspan.dialects.content import mapping
+from whyspan.dialects.outcomes import fail_with_exit
 from whyspan.dialects.step import AGENT, OK, OTHER, TOOL, Step, count, text
 from whyspan.otlp.span import Span
 
@@ -27,6 +28,6 @@ def read(step: Step) -> None:
     elif step.kind == TOOL and "output" in (returned := mapping(step.result)):
         step.result = returned["output"]
         if code := count(mapping(returned.get("metadata")).get("exit")):
-            step.fail(f"exit code {code}: {as_text(step.result).strip()}")
+            fail_with_exit(step, code, step.result)
     elif span.name.startswith("http.server") and _ANSWERED.search(span.status_message):
         step.outcome, step.error = OK, None  # A stream of events ends when its client leaves.

@@ -3,11 +3,12 @@
 import re
 
 from whyspan.dialects.content import as_text, mapping
-from whyspan.dialects.step import FAILED, OK, SUSPENDED, TOOL, Step, text
+from whyspan.dialects.step import CANCELLED, FAILED, OK, SUSPENDED, Step, count, text
 from whyspan.otlp.span import STATUS_ERROR, Span
 
 # Exceptions that frameworks raise to steer a run.
 _PAUSE = re.compile(r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred|InterruptException)\b")
+_CANCELLATION = re.compile(r"(?:[\w.]+\.)?(?:CancelledError|GeneratorExit)\b")
 _JUMP = re.compile(r"(?:[\w.]+\.)?ParentCommand\b")
 _STEP_LIMIT = re.compile(
     r"GraphRecursionError|MaxTurnsExceeded|AgentMaxStepsError|LlmCallsLimitExceeded"
@@ -18,6 +19,7 @@ _STEP_LIMIT = re.compile(
 )
 _TRACEBACK = "Traceback (most recent call last)"
 _TYPE_PREFIX = re.compile(r"^[\w.]*(?:Error|Exception)\w*(?:: |\()")
+_EXIT = re.compile(r"exit code (-?\d{1,9})\b")
 _EXIT_CODES = ("exit_code", "exitCode", "returncode")
 _SPOKEN_ERROR = re.compile(r"Error(?::| executing| calling| running) [^\n]*(?:\n[^\n]*){0,3}$")
 _FAILURE_HINT = re.compile(r"rror|exit_?[cC]ode|returncode")
@@ -30,6 +32,8 @@ def read_status(step: Step) -> None:
     steering = kind or span.status_message
     if _PAUSE.match(steering):
         step.outcome = SUSPENDED
+    elif span.status == STATUS_ERROR and _CANCELLATION.match(steering):
+        step.outcome = CANCELLED
     elif span.status == STATUS_ERROR and not _JUMP.match(steering):
         stated = span.status_message.partition(_TRACEBACK)[0].strip()
         raised = ": ".join(filter(None, (kind.rpartition(".")[2], message)))
@@ -44,7 +48,10 @@ def read_status(step: Step) -> None:
 
 def read_returned_error(step: Step) -> None:
     """A tool may return its failure in place of raising it."""
-    if step.kind != TOOL or step.outcome != OK:
+    stated = _EXIT.match(step.span.status_message)
+    if exit_code := count(step.span.attributes.get("process.exit.code")) or (stated and int(stated[1])):
+        fail_with_exit(step, exit_code, step.result, step.span.status_message[stated.end() if stated else 0 :])
+    if step.outcome != OK:
         return
     spelt = as_text(step.result)
     if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not _FAILURE_HINT.search(spelt):
@@ -54,13 +61,19 @@ def read_returned_error(step: Step) -> None:
     returned = mapping(step.result)
     code = next((returned[key] for key in _EXIT_CODES if key in returned), 0)
     if type(code) is int and code:
-        step.fail(f"exit code {code}: {as_text(returned.get('stderr') or returned.get('output') or '')}".rstrip(": "))
+        fail_with_exit(step, code, *map(returned.get, ("stderr", "output", "stdout")))
     elif returned.get("isError") is True or returned.get("is_error") is True:
         step.fail(spelt)
     elif returned.get("error") and (len(returned) <= 2 or False in (returned.get("ok"), returned.get("success"))):
         step.fail(as_text(returned["error"]))
     elif returned.get("status") == "error" and (reason := returned.get("error_message") or returned.get("error")):
         step.fail(as_text(reason))
+
+
+def fail_with_exit(step: Step, code: int, *outputs: object) -> None:
+    """A command's last line says most. It is taken from the first of `outputs` that has one."""
+    last_lines = (as_text(output).strip(": \r\n\t").rpartition("\n")[2].strip() for output in outputs)
+    step.fail(": ".join(filter(None, (f"exit code {code}", next(filter(None, last_lines), None)))))
 
 
 def error_message(step: Step) -> str:

@@ -3,12 +3,13 @@
 import warnings
 from datetime import UTC, datetime
 from functools import lru_cache
+from math import isclose
 from operator import mul
 
 from whyspan.dialects.step import ESTIMATED, Step
 
-# Prices are linear below every provider's first tier, so a model's rates are looked up once a day of data.
-_LINEAR_TOKENS = 30_000
+# A look-up takes half a millisecond, so it is done once for a model and a day, unless a prompt is in a dearer tier.
+_TIERS = (10_000_000, 199_000, 127_000, 31_000)
 _PROBE = 1000
 _DAY_NS = 86_400 * 10**9
 _LOCAL_PROVIDERS = ("ollama", "vllm", "lmstudio")
@@ -27,20 +28,23 @@ def estimate_cost(step: Step) -> None:
     fresh = given if step.cache_counted_apart or read + written > given else given - read - written
     tokens = (fresh, read, written, step.output_tokens or 0)
     listing = (step.model, step.provider, step.span.start_ns // _DAY_NS)
-    if rates := _rates(*listing):
-        cost = sum(map(mul, rates, tokens)) if sum(tokens[:3]) <= _LINEAR_TOKENS else _price(*listing, tokens)
+    if linear := _linear_rates(*listing):
+        rates, up_to = linear
+        cost = sum(map(mul, rates, tokens)) if sum(tokens[:3]) <= up_to else _price(*listing, tokens)
         if cost is not None:
             step.cost, step.cost_source = cost, ESTIMATED
 
 
 @lru_cache(maxsize=4096)
-def _rates(model: str, provider: str | None, day: int) -> list[float] | None:
+def _linear_rates(model: str, provider: str | None, day: int) -> tuple[list[float], int] | None:
+    """The price of one token of each sort, and the size of prompt up to which that holds."""
     rates = []
     for probe in ((_PROBE, 0, 0, 0), (0, _PROBE, 0, 0), (0, 0, _PROBE, 0), (0, 0, 0, _PROBE)):
         if (price := _price(model, provider, day, probe)) is None:
             return None
         rates.append(price / _PROBE)
-    return rates
+    holds = (size for size in _TIERS if isclose(_price(model, provider, day, (size, 0, 0, 0)) or 0, rates[0] * size))
+    return rates, next(holds, _PROBE)
 
 
 def _price(model: str, provider: str | None, day: int, tokens: Tokens) -> float | None:

@@ -22,7 +22,7 @@ from whyspan.dialects import (
 from whyspan.dialects.content import as_text, recorded
 from whyspan.dialects.messages import ASSISTANT, TEXT, USER, Conversation, Part, parse_messages
 from whyspan.dialects.outcomes import read_returned_error, read_status
-from whyspan.dialects.step import MODEL, Dialect, Step
+from whyspan.dialects.step import MODEL, TOOL, Dialect, Step
 from whyspan.otlp.span import Span
 
 ENTRY_POINT_GROUP = "whyspan.dialects"
@@ -49,9 +49,10 @@ def read_step(span: Span) -> Step:
     convention.read(step)
     if step.arguments is not None or step.result is not None:
         step.arguments, step.result = recorded(step.arguments), recorded(step.result)
-        read_returned_error(step)
         if step.kind == MODEL and step.read_messages is None:
             step.read_messages = partial(_plain_conversation, step.arguments, step.result)
+    if step.kind == TOOL:
+        read_returned_error(step)
     return step
 
 

@@ -25,6 +25,7 @@ def add_trace(spans: Sequence[Span], rows: Rows) -> None:
         rows["nodes"] += (_node_row(Node(span, Step(span, PROBE))) for span in spans)
         return
     trace = Trace(spans)
+    trace.estimate_costs()
     edges = declared_edges(trace)
     links = [edge for edge in edges if edge.cause_trace_id == trace.id]
     behaviour = Behaviour(trace)

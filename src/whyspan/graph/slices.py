@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 
 import rustworkx as rx
 
+from whyspan.dialects.step import ESTIMATED
 from whyspan.graph.tables import END, START, EdgeRow
 from whyspan.graph.trace import Node, Trace
 from whyspan.otlp.span import SpanKey
@@ -29,7 +30,13 @@ def load_upstream_edges(connection: Connection, trace_ids: Sequence[str]) -> lis
 def load_traces(connection: Connection, trace_ids: Iterable[str]) -> list[Trace]:
     create_list(connection, "wanted", "trace_id", sorted(trace_ids))
     spans = from_table(connection.sql(sql_file("whyspan.graph", "wanted_spans")).to_arrow_table())
-    return [Trace(list(members)) for _, members in groupby(spans, key=lambda span: span.trace_id)]
+    traces = {key: Trace(list(members)) for key, members in groupby(spans, key=lambda span: span.trace_id)}
+    if any(node.step.model and node.step.cost is None for trace in traces.values() for node in trace.order):
+        # From the index, since the price list takes longer to load than a question may take.
+        for trace_id, span_id, cost in connection.execute(sql_file("whyspan.graph", "costs")).fetchall():
+            step = traces[trace_id].nodes[span_id].step
+            step.cost, step.cost_source = cost, ESTIMATED
+    return list(traces.values())
 
 
 def load_nodes(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKey, Node]:

@@ -96,7 +96,6 @@ class Trace:
         self.has_failure = any(node.step.outcome == FAILED for node in self.order)
         self._inherit()
         self._count_usage_once()
-        self._estimate_costs()
 
     def add_placeholder(self, span_id: str, witness: Node) -> Node:
         seen = witness.span
@@ -167,7 +166,7 @@ class Trace:
             if node in cost_below or step.cost is not None:
                 cost_below.add(node.parent)
 
-    def _estimate_costs(self) -> None:
+    def estimate_costs(self) -> None:
         """Only where no span at or above a call reports what it cost."""
         reported: set[Node | None] = set()
         for node in self.order:

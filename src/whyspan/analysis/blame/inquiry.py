@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from posixpath import basename
 
 from whyspan.analysis import explanation as how
 from whyspan.analysis.blame.elsewhere import Elsewhere, shared_words
 from whyspan.analysis.blame.errors import ErrorKind, raised_at
-from whyspan.analysis.blame.provenance import Tracer, operation_on_state
+from whyspan.analysis.blame.provenance import Tracer
 from whyspan.analysis.blame.scene import Scene
 from whyspan.analysis.blame.signs import exhausters, mix_ups, swallowed_error
 from whyspan.analysis.blame.trail import Suspect, Visit
 from whyspan.analysis.blame.values import COMMON, DISTINCTIVE, Needle, needle_for, needles_in, pieces_of
+from whyspan.analysis.blame.writes import complaint, suspect_writes
 from whyspan.contract import names
 from whyspan.dialects.content import as_text, phrase, words
 from whyspan.dialects.outcomes import error_message
@@ -142,7 +142,11 @@ class Inquiry:
             ]
         if self._succeeded_with_the_same(call.node):
             return [*loops, _own_fault(end, _CERTAIN - 1, "and the same call succeeded later")]
-        suspects = [*self._from_input(call, end, kind), *self._writes(call, end, kind), *self._swallowers(end)]
+        suspects = [
+            *self._from_input(call, end, kind),
+            *suspect_writes(self._scene, self._tracer, call, kind),
+            *self._swallowers(end),
+        ]
         if not kind.is_rejection:  # The error may name the user's value only to say what it was working on.
             for suspect in suspects:
                 suspect.score = (
@@ -163,9 +167,9 @@ class Inquiry:
     def _from_input(self, call: Visit, end: Visit, kind: ErrorKind) -> list[Suspect]:
         """The values that the error names, and after them the call's other arguments."""
         scene, node = self._scene, call.node
-        if kind.is_exit and not kind.is_absence:
+        if kind.is_exit and not kind.is_rejection:
             return []
-        error = scene.content(error_message(end.node.step))
+        error = scene.content(complaint(end.node) if kind.is_exit else error_message(end.node.step))
         candidates: dict[Needle, bool] = {}
         for name, needle in needles_in(node.step.arguments):
             is_named = needle.is_in(error) or (len(name) > 2 and phrase(name) in error.phrase and not needle.is_prose)
@@ -175,6 +179,8 @@ class Inquiry:
         # An error that quotes a value singles it out from those whose parameters it merely mentions.
         if any(needle.is_in(error) for needle in candidates):
             candidates = {needle: needle.is_in(error) for needle in candidates}
+        if kind.is_exit:  # Most of a command line is the model's own wording.
+            candidates = {needle: True for needle in candidates if needle.is_in(error)}
         suspects: list[Suspect] = []
         if node.step.kind != TOOL or node.step.arguments is None:
             for piece in pieces_of(error.text):
@@ -215,45 +221,6 @@ class Inquiry:
                     suspect.score -= 25
             kept.append(suspect)
         return kept
-
-    def _writes(self, call: Visit, end: Visit, kind: ErrorKind) -> Iterator[Suspect]:
-        """What was written to the state that the failing call read, or to a file that a failing command names."""
-        scene, node = self._scene, call.node
-        near: dict[Node, Visit] = {}
-        for reader in (node, *scene.subtree(node)):
-            here = call if reader is node else call.to(reader)
-            for feeder in scene.feeders(reader, names.LINK_TYPE_STATE, names.LINK_TYPE_INPUT):
-                near.setdefault(feeder, here.to(feeder))
-        said = phrase([end.node.step.error, node.step.arguments, node.step.result])
-        writes = [
-            each
-            for each in scene.upstream()
-            if operation_on_state(each) not in (None, "read") and not node.contains(each)
-        ]
-        writes.sort(key=lambda write: -write.span.end_ns)
-        replaced: set[str] = set()
-        for place, write in enumerate(writes[:50]):
-            uri = as_text(write.span.attributes.get(names.RESOURCE_URI))
-            name = phrase(basename(uri).rpartition(".")[0] or basename(uri))
-            is_named = kind.is_exit and len(name.strip()) > 2 and name in said
-            if uri not in replaced and (write in near or kind.is_exit):
-                visit = near.get(write) or call.to(write)
-                if write.parent and write.parent.step.kind == TOOL:
-                    visit = visit.to(write.parent)
-                link = (
-                    "which the failure names"
-                    if is_named
-                    else "which the failing call read"
-                    if write in near
-                    else "before the command failed"
-                )
-                score = (
-                    (_OWN_FAULT + 12 - min(place, 10) if kind.is_exit else 24) + 20 * is_named + 12 * (write in near)
-                )
-                yield Suspect(
-                    visit, how.SHARED_STATE, f"it changed {uri}, {link}", score, weak=not (is_named and write in near)
-                )
-            replaced.add(uri)
 
     def _swallowers(self, end: Visit) -> Iterator[Suspect]:
         """A default that stands in for a failed look-up is too common a value to trace, but its error shows."""

@@ -6,7 +6,7 @@ from itertools import islice
 from whyspan.analysis import explanation as how
 from whyspan.analysis.blame.arithmetic import formula_for
 from whyspan.analysis.blame.elsewhere import Elsewhere
-from whyspan.analysis.blame.scene import Scene, ancestors
+from whyspan.analysis.blame.scene import Scene, ancestors, operation_on_state
 from whyspan.analysis.blame.signs import swallowed_error
 from whyspan.analysis.blame.trail import Suspect, Visit
 from whyspan.analysis.blame.values import (
@@ -28,11 +28,6 @@ _MAX_VISITS = 5000
 _MAX_HOLDERS = 12
 _MAX_INPUTS = 200
 Found = Iterator[Visit | Suspect]
-
-
-def operation_on_state(node: Node) -> str | None:
-    operation = node.span.attributes.get(names.RESOURCE_OPERATION)
-    return operation if isinstance(operation, str) else None
 
 
 class Tracer:

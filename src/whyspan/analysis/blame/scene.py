@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from whyspan.analysis.blame.values import Content
+from whyspan.contract import names
 from whyspan.dialects.content import as_text
 from whyspan.dialects.messages import Part
 from whyspan.dialects.step import BOOKKEEPING, FAILED, MARKER, MODEL
@@ -145,6 +146,11 @@ class Scene:
         self.flows.update(dict.fromkeys(trace_ids, flow))
         crossing = (edge for edge in flow.edges if edge.cause.span.trace_id != edge.effect.span.trace_id)
         self._add_edges([edge.row(evidence) for edge in crossing if not self.edge(edge.cause, edge.effect)])
+
+
+def operation_on_state(node: Node) -> str | None:
+    operation = node.span.attributes.get(names.RESOURCE_OPERATION)
+    return operation if isinstance(operation, str) else None
 
 
 def ancestors(node: Node) -> Iterator[Node]:

@@ -60,7 +60,7 @@ def mix_ups(scene: Scene, call: Visit, needle: Needle, origins: list[Suspect]) -
         record = mapping(source.step.result)
         taken = [name for name, value in record.items() if needle_for(value).phrase == needle.phrase]
         if model and taken and parameter not in taken and isinstance(record.get(parameter or ""), str | int | float):
-            reason = f"it filled '{parameter}' from the field '{taken[0]}' of '{source.label}', which also has a '{parameter}'"
+            reason = f"it filled '{parameter}' from '{taken[0]}', though '{source.label}' also gave a '{parameter}'"
             yield Suspect(call.to(model, needle), how.TRANSFORM, reason, origin.score + 1, weak=True)
 
 

@@ -13,7 +13,8 @@ COMMON, PLAIN, DISTINCTIVE = range(3)
 
 _COMMON_WORDS = frozenset(
     """true false null none nil nan ok okay yes no success successful succeeded done error failed failure
-    pending unknown default all any auto new get post put result results data value text json status message type name id a an
+    pending unknown default all any auto
+    new get post put result results data value text json status message type name id a an
     the and or not of to in on at for from with by is are was were be it this that""".split()  # noqa: SIM905
 )
 _LARGEST_COMMON_INTEGER = 10

@@ -37,7 +37,8 @@ SELECT
     0 AS effect_point,
     NULL::VARCHAR AS detail
 FROM (FROM _keys WHERE wanted) AS want
-ASOF JOIN (FROM _keys WHERE NOT wanted) AS offer
+-- ASOF sorts all that it is given, and most offers are never wanted.
+ASOF JOIN (FROM _keys WHERE NOT wanted AND key IN (SELECT key FROM _keys WHERE wanted)) AS offer
     ON want.key = offer.key AND want.type = offer.type AND want.time_ns >= offer.time_ns
 WHERE want.trace_id <> offer.trace_id OR want.span_id <> offer.span_id;
 

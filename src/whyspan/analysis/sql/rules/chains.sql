@@ -4,7 +4,8 @@ WITH
 lost_runs AS (
     SELECT root.trace_id, root.span_id, tool.trace_id AS home_trace_id, tool.span_id AS home_span_id
     FROM (FROM _hints WHERE kind = 'alone') AS root
-    ASOF JOIN (FROM _hints WHERE kind IN ('given', 'returned')) AS tool ON root.key = tool.key AND root.start_ns >= tool.start_ns
+    ASOF JOIN (FROM _hints WHERE kind IN ('given', 'returned') AND key IN (SELECT key FROM _hints WHERE kind = 'alone')) AS tool
+        ON root.key = tool.key AND root.start_ns >= tool.start_ns
     WHERE root.end_ns <= tool.end_ns AND root.trace_id <> tool.trace_id
 ),
 -- A call that a model asked for in one trace ran in another.
@@ -12,7 +13,8 @@ ran_elsewhere AS MATERIALIZED (
     SELECT ran.trace_id, ran.span_id, asked.trace_id AS home_trace_id, asked.span_id AS home_span_id, asked.detail,
         ran.start_ns <= asked.end_ns AS meanwhile
     FROM (FROM _hints WHERE kind = 'ran') AS ran
-    ASOF JOIN (FROM _hints WHERE kind = 'asked') AS asked ON ran.key = asked.key AND ran.start_ns >= asked.start_ns
+    ASOF JOIN (FROM _hints WHERE kind = 'asked' AND key IN (SELECT key FROM _hints WHERE kind = 'ran')) AS asked
+        ON ran.key = asked.key AND ran.start_ns >= asked.start_ns
 ),
 found AS MATERIALIZED (
     SELECT 'lost_context' AS code, trace_id, span_id, false AS waits,

@@ -1,0 +1,1 @@
+SELECT trace_id, span_id, cost FROM _nodes WHERE trace_id IN (FROM wanted) AND cost_source = 'estimated'
