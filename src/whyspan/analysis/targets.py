@@ -48,6 +48,7 @@ def _run_span(connection: Connection, run_id: str) -> SpanKey:
 
 
 def _latest_failure(connection: Connection, trace_id: str | None) -> SpanKey:
+    connection.execute(sql_file("whyspan.analysis", "hold_attempts"))
     rows = fetch_rows(connection, sql_file("whyspan.analysis", "latest_failure"), {"trace": trace_id})
     if not rows:
         raise WhyspanError("there are no spans to explain yet")
