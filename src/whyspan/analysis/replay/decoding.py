@@ -117,10 +117,16 @@ def _fits(cls: Any, value: Any) -> bool:
     )
 
 
+def _hints(owner: Any) -> list[Any]:
+    with suppress(NameError, TypeError):
+        return list(inspect.get_annotations(owner).values())
+    return []
+
+
 def _visible_classes(declared: Declaration, modules: Iterable[ModuleType]) -> Iterator[type]:
     """Nearest first: the annotations, the baselines, the function's own module, then what that imports."""
     functions = [inspect.unwrap(function) for function in (declared.function, declared.undo) if function]
-    pending: list[Any] = [hint for function in functions for hint in getattr(function, "__annotations__", {}).values()]
+    pending: list[Any] = [hint for function in functions for hint in _hints(function)]
     pending += map(type, declared.baselines.values())
     for function in functions:
         for cell in getattr(function, "__closure__", None) or ():
@@ -139,6 +145,7 @@ def _visible_classes(declared: Declaration, modules: Iterable[ModuleType]) -> It
             pending += get_args(item) if type(item).__module__ in ("typing", "types") else ()
         elif issubclass(item, Enum) or _field_names(item) is not None:
             yield item
-            pending += inspect.get_annotations(item).values()
-            pending += [*vars(item).values(), *type.__subclasses__(item)] if item.__module__ != "enum" else []
+            pending += _hints(item)
+            # A base class with no fields, such as Pydantic's own, would bring in every model of the process.
+            pending += [*vars(item).values(), *type.__subclasses__(item)] if _field_names(item) else []
             pending += list(vars(sys.modules[item.__module__]).values()) if item.__module__ in sys.modules else []
