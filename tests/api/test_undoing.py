@@ -83,6 +83,7 @@ def test_a_plan_changes_nothing_and_applying_it_undoes_each_step_once(bad):
         assert connection.sql("FROM findings").fetchall() == []
 
 
+@pytest.mark.live("some seconds")
 def test_it_stops_at_the_first_failure_and_goes_on_from_there(bad):
     trouble["ship"] = ConnectionError("carrier is down")
     result = cli("rollback", bad, "--apply", "--load", __file__)
@@ -93,6 +94,7 @@ def test_it_stops_at_the_first_failure_and_goes_on_from_there(bad):
     assert [what for what, _ in undone] == ["reorder", "ship", "charge"]
 
 
+@pytest.mark.live("some seconds")
 def test_a_try_that_left_no_result_is_never_repeated(bad):
     trouble["ship"] = KeyboardInterrupt()
     with pytest.raises(KeyboardInterrupt):

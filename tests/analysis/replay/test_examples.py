@@ -8,6 +8,7 @@ from tests.support.deciding import App
 from tests.support.needs import ROOT
 
 
+@pytest.mark.live("some seconds")
 @pytest.mark.parametrize(
     ("example", "cause"),
     [

@@ -279,6 +279,7 @@ def allow(amount):
 """
 
 
+@pytest.mark.live("some seconds")
 def test_the_command_loads_files_and_notices_changed_code(app, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     space = {"__name__": "policy_under_test"}

@@ -63,7 +63,9 @@ def unrelated(count, memory):
                 raise TimeoutError
 
 
-@pytest.fixture(scope="module", params=[0, 1000], ids=["alone", "buried"])
+@pytest.fixture(
+    scope="module", params=[0, pytest.param(1000, marks=pytest.mark.live("some seconds"))], ids=["alone", "buried"]
+)
 def answers(request, tmp_path_factory):
     app = App(tmp_path_factory.mktemp("shapes"))
     memory = whyspan.SharedState({}, "memory://notes")
