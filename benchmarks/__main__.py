@@ -32,7 +32,7 @@ SIZES = {
     "full": Size(1_024_000, 10_240_000, 48_000, 500, 10_240, 10_240, 1_000_000),
 }
 # Each prints its own figures.
-_PROGRAMS = ("accuracy", "explorer")
+_PROGRAMS = ("accuracy", "drift", "explorer")
 
 
 def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
@@ -76,10 +76,12 @@ def main(parts: tuple[str, ...], size: str, large: int | None, work: Path | None
                 click.echo(f"measuring {name}", err=True)
                 (directory / f"{name}.json").write_text(json.dumps(measure()))
         click.echo(table({path.stem: json.loads(path.read_text()) for path in directory.glob("*.json")}))
-    for name in _PROGRAMS:
-        if name in parts or (not parts and size == "full"):
-            click.echo(f"\n{name}")
-            subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+        for name in _PROGRAMS:
+            if name in parts or (not parts and size == "full"):
+                click.echo(f"\n{name}")
+                store = [str(directory / "small")] if name == "explorer" and (directory / "small").exists() else []
+                if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *store]).returncode:
+                    click.echo(f"{name} could not run; docs/performance.md says what it needs", err=True)
 
 
 main()

@@ -18,7 +18,7 @@ SUFFIX = ".parquet"
 MERGED_SUFFIX = ".merged.parquet"
 # A reader unpacks a whole row group for one trace.
 ROW_GROUP_SPANS = 8192
-ROW_GROUP_BYTES = 8 << 20
+ROW_GROUP_BYTES = 3 << 20
 
 _FORMAT_KEY = b"whyspan.format"
 _LINEAGE_KEY = b"whyspan.lineage"
@@ -60,7 +60,8 @@ def write_segment(
         metadata = {_FORMAT_KEY: str(FORMAT_VERSION)} | ({_LINEAGE_KEY: json.dumps(lineage)} if lineage else {})
         writer.add_key_value_metadata(metadata)
         for table in tables:
-            rows = min(ROW_GROUP_SPANS, 1 + len(table) * ROW_GROUP_BYTES // max(table.nbytes, 1))
+            groups = 1 + table.nbytes // ROW_GROUP_BYTES
+            rows = min(ROW_GROUP_SPANS, 1 + len(table) // groups)
             writer.write_table(table if table.schema == SCHEMA else table.cast(SCHEMA), row_group_size=rows)
 
 
