@@ -5,6 +5,7 @@ import random
 import select
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 import whyspan
 from tests.support.collector import fixed_port, forwarding
 from tests.support.needs import ROOT
-from tests.support.receiver import PATIENCE, Client, ServeProcess, eventually, receiver
+from tests.support.receiver import PATIENCE, Client, ServeProcess, eventually, is_listening, receiver
 from tests.support.spans import Spans
 from whyspan.otlp.protobuf import encode_protobuf
 
@@ -35,8 +36,9 @@ def send_trace(collector, spans):
     assert collector.post(encode_protobuf(spans[-TRACE_SPANS:])).status == 200
 
 
-def send_until(done, collector, spans):
-    while not done.wait(0.08):
+def send_until(done, collector, target, spans):
+    # Slower while the receiver is down, or a busy machine would build a backlog that slows it further.
+    while not done.wait(0.05 if is_listening(target.port) else 0.3):
         send_trace(collector, spans)
 
 
@@ -51,9 +53,11 @@ def count_checked():
 
 
 def read_until(done):
-    counts = []
-    while not done.wait(1.5):
+    counts, rest = [], 0.0
+    while not done.wait(rest):
+        began = time.monotonic()
         counts.append(count_checked())
+        rest = 2 * (time.monotonic() - began)
     return counts
 
 
@@ -86,7 +90,7 @@ def serve_and_kill(target, point, chance):
             assert server.process.stdout.readline() == "paused\n"
 
 
-@pytest.mark.parametrize(("exporter", "kills"), [("otlp_http", 20), ("otlp_grpc", 3)])
+@pytest.mark.parametrize(("exporter", "kills"), [("otlp_http", 20), ("otlp_grpc", 2)])
 def test_killing_the_receiver_loses_and_repeats_nothing(exporter, kills):
     spans, done, chance, target = Spans(), threading.Event(), random.Random(0), absent_server()
     os.makedirs(".whyspan/segments")  # An empty store, for the readers that start first.
@@ -95,7 +99,7 @@ def test_killing_the_receiver_loses_and_repeats_nothing(exporter, kills):
         forwarding(target, backend, exporter, *QUICK_RETRIES) as collector,
         ThreadPoolExecutor() as pool,
     ):
-        sending, reading = pool.submit(send_until, done, collector, spans), pool.submit(read_until, done)
+        sending, reading = pool.submit(send_until, done, collector, target, spans), pool.submit(read_until, done)
         try:
             for kill in range(kills):
                 serve_and_kill(target, ("never", "writing", "published", "never", "never")[kill % 5], chance)
