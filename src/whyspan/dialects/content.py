@@ -10,6 +10,7 @@ import orjson
 
 _MAX_LITERAL_CHARACTERS = 20_000
 _MAX_DEPTH = 40
+LONGEST_PLACEHOLDER = 40
 _PLACEHOLDER = re.compile(
     r"\s*(n/a|<not specified>|<?_*redacted_*>?|\[redacted[^\]]*\]|<[\w .]+: not recorded>)\s*", re.I
 )
@@ -19,6 +20,8 @@ _ZEROS = re.compile(r"\.(?<=\d\.)(?:0+|(\d*[1-9])0+)(?![\w]|\.\d)")
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"\d+\.\d+|[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
+_FRACTION = re.compile(r"\.(?<=\d\.)\d")
+_ASCII_FOLDING = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _ASCII_WORD = re.compile(r"\d+\.\d+|[a-z0-9]+")
 
 
@@ -54,7 +57,11 @@ def as_text(value: Any) -> str:
 
 def recorded(value: Any) -> Any:
     """None in place of what instrumentation writes when it records nothing."""
-    return None if isinstance(value, str) and len(value) < 60 and _PLACEHOLDER.fullmatch(value) else value
+    return (
+        None
+        if isinstance(value, str) and len(value) <= LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(value)
+        else value
+    )
 
 
 def fields(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -79,8 +86,10 @@ def words(value: Any) -> list[str]:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     if "," in text:
         text = _THOUSANDS.sub("", text)
-    if "." in text:
+    if "." in text and _FRACTION.search(text):
         text = _ZEROS.sub(lambda found: f".{found[1]}" if found[1] else "", text)
+    elif text.isascii():  # Several times quicker than the pattern.
+        return text.encode().translate(_ASCII_FOLDING).decode().split()
     return (_ASCII_WORD if text.isascii() else _WORD).findall(text.casefold())
 
 

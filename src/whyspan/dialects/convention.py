@@ -7,6 +7,12 @@ from whyspan.otlp.span import Span
 
 _PHASE_KINDS = {names.RUN_PHASE_QUEUED: QUEUED, names.RUN_PHASE_PROCESSING: MARKER, names.RUN_PHASE_PROCESSED: RUN}
 _BOOKKEEPING = (names.LINK_OVERFLOW, names.VIOLATION_CODE, names.MARK_VERDICT, names.COMPENSATION_STATE)
+_OWN = frozenset(
+    (
+        *(names.STEP_INPUT, names.STEP_OUTPUT, names.STEP_CANCELLED, names.RUN_PHASE, "logfire.span_type"),
+        *(names.MODEL_COST, names.MODEL_FAILOVER_FROM, names.MODEL_ROUTING_REASON, *_BOOKKEEPING),
+    )
+)
 
 
 def is_pending(span: Span) -> bool:
@@ -18,6 +24,8 @@ def read(step: Step) -> None:
     get = step.span.attributes.get
     step.run_id = identifier(get(names.RUN_ID))
     step.session_id = identifier(get(names.SESSION_ID)) or step.session_id
+    if step.span.attributes.keys().isdisjoint(_OWN):
+        return
     step.arguments = get(names.STEP_INPUT, step.arguments)
     step.result = get(names.STEP_OUTPUT, step.result)
     if (cost := get(names.MODEL_COST)) is not None:

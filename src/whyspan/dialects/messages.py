@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from whyspan.dialects.content import as_text, decoded, recorded
+from whyspan.dialects.content import LONGEST_PLACEHOLDER, as_text, decoded, recorded
 
 TEXT, CALL, RESULT = "text", "tool_call", "tool_result"
 SYSTEM, USER, ASSISTANT, TOOL_ROLE = "system", "user", "assistant", "tool"
@@ -46,8 +46,26 @@ def parse_messages(messages: Any, role: str = USER) -> list[Part]:
     if isinstance(messages, str) and len(messages) > _LONG_HISTORY_CHARACTERS and messages.endswith("}]"):
         return _parse_history(messages, role)
     if messages:
-        _collect(decoded(messages), role, 0, parts)
+        _collect_all(decoded(messages), role, parts)
     return parts
+
+
+def _collect_all(messages: Any, role: str, parts: list[Part]) -> None:
+    """Most messages are in the GenAI convention's own shape, which is read here without a call for each part."""
+    for message in messages if type(messages) is list else (messages,):
+        if type(message) is not dict or type(body := message.get("parts")) is not list:
+            _collect(message, role, 0, parts)
+            continue
+        speaker = _ROLES.get(stated.lower(), USER) if type(stated := message.get("role")) is str else role
+        for part in body:
+            get = part.get if type(part) is dict else {}.get
+            kind = get("type")
+            if kind == TEXT and type(said := get("content")) is str and len(said) > LONGEST_PLACEHOLDER:
+                parts.append(Part(speaker, TEXT, said))
+            elif kind == CALL and type(call_id := get("id")) is str and type(tool := get("name")) is str:
+                parts.append(Part(ASSISTANT, CALL, get("arguments"), call_id or None, tool))
+            else:
+                _collect(part, speaker, 1, parts)
 
 
 def _parse_history(history: str, role: str) -> list[Part]:
@@ -59,7 +77,7 @@ def _parse_history(history: str, role: str) -> list[Part]:
             parts, rest = list(known), f"[{history[len(start) + 1 :]}"
             break
     if isinstance(messages := decoded(rest), list):
-        _collect(messages, role, 0, parts)
+        _collect_all(messages, role, parts)
         _recent.appendleft((history[:-1], role, tuple(parts)))
         return parts
     return [Part(role, TEXT, history)]

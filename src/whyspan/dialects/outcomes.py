@@ -22,7 +22,6 @@ _TYPE_PREFIX = re.compile(r"^[\w.]*(?:Error|Exception)\w*(?:: |\()")
 _EXIT = re.compile(r"exit code (-?\d{1,9})\b")
 _EXIT_CODES = ("exit_code", "exitCode", "returncode")
 _SPOKEN_ERROR = re.compile(r"Error(?::| executing| calling| running) [^\n]*(?:\n[^\n]*){0,3}$")
-_FAILURE_HINT = re.compile(r"rror|exit_?[cC]ode|returncode")
 _MAX_ERROR_RESULT_CHARACTERS = 100_000
 
 
@@ -48,13 +47,13 @@ def read_status(step: Step) -> None:
 
 def read_returned_error(step: Step) -> None:
     """A tool may return its failure in place of raising it."""
-    stated = _EXIT.match(step.span.status_message)
+    stated = _EXIT.match(step.span.status_message) if step.span.status_message else None
     if exit_code := count(step.span.attributes.get("process.exit.code")) or (stated and int(stated[1])):
         fail_with_exit(step, exit_code, step.result, step.span.status_message[stated.end() if stated else 0 :])
     if step.outcome != OK:
         return
     spelt = as_text(step.result)
-    if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not _FAILURE_HINT.search(spelt):
+    if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not ("rror" in spelt or "ode" in spelt):
         return
     if _SPOKEN_ERROR.match(spelt):
         step.fail(spelt.strip())

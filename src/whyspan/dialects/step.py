@@ -141,6 +141,8 @@ def text(value: object) -> str | None:
 
 
 def count(value: object) -> int | None:
+    if value is None or (type(value) is int and 0 <= value < 2**53):
+        return value
     if isinstance(value, str) and value.isdecimal() and len(value) < 16:
         return int(value)
     return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None

@@ -80,7 +80,7 @@ class Results:
     def _search(self, content: Any) -> list[int]:
         """The longest result at each place, without overlap."""
         text = words(content) if self._trie or self._unread else []
-        for head in sorted(self._unread.keys() & zip(*(text[skip:] for skip in range(_HEAD_WORDS)), strict=False)):
+        for head in sorted(self._unread.keys() & zip(text, text[1:], text[2:], strict=False)):
             self._read_heads.add(head)
             for node in self._unread.pop(head):
                 self._add(node)

@@ -31,8 +31,10 @@ def tail_key(value: object) -> int | None:
     """Stands for a value also where a template has put words before it."""
     text = as_text(value)
     tail = words(text[-_TAIL_CHARACTERS:])
-    tail = (tail if len(tail) > TAIL_WORDS or len(text) <= _TAIL_CHARACTERS else words(text[-1000:]))[-TAIL_WORDS:]
-    return key_of(*tail) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
+    if len(tail) <= TAIL_WORDS and len(text) > _TAIL_CHARACTERS:  # Its first word may have been cut.
+        tail = words(text[-1000:])
+    tail = tail[-TAIL_WORDS:]
+    return key_of("\0".join(tail)) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
 
 
 def exchange_key(prompt: Sequence[Part], reply: str) -> int:

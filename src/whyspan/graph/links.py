@@ -55,7 +55,8 @@ def _edges_into(effect: Node, links: list[Link], trace: Trace) -> Iterator[EdgeR
         is_open = get(names.LINK_OPEN) is True
         from_start = is_open or kind == names.LINK_TYPE_TRIGGER or bool(cause and cause.contains(effect))
         edge = EdgeRow(
-            *effect.span.key,
+            effect.span.trace_id,
+            effect.span.span_id,
             link.trace_id,
             link.span_id,
             kind,

@@ -19,6 +19,11 @@ class Request:
     call: Part
     tool: Node | None = None
 
+    @property
+    def scope(self) -> Node | None:
+        node = self.model or self.tool
+        return node and node.scope
+
 
 @lru_cache(maxsize=4096)
 def plain_name(name: str | None) -> str:
@@ -36,7 +41,7 @@ class Requests:
 
     def __init__(self) -> None:
         self.all: list[Request] = []
-        self._by_id: dict[tuple[Node | None, str], list[Request]] = {}
+        self._by_id: dict[str, list[Request]] = {}
         self._by_name: dict[tuple[Node | None, str], list[Request]] = {}
         self._open: dict[str, list[Request]] = {}
         self._latest: dict[Node | None, tuple[Node, list[Request]]] = {}
@@ -51,7 +56,7 @@ class Requests:
     def like(self, part: Part, scope: Node | None) -> list[Request]:
         """The requests that a call or a result in a prompt may stand for, earliest first."""
         if part.call_id:
-            return self._by_id.get((scope, part.call_id)) or self._by_id.get((None, part.call_id)) or []
+            return self._with_call_id(part.call_id, scope)
         return self._by_name.get((scope, plain_name(part.tool)), []) if part.tool else []
 
     def answer(self, node: Node) -> tuple[Node, str] | None:
@@ -66,17 +71,23 @@ class Requests:
             self._file(Request(None, Part("", CALL, step.arguments, step.call_id, step.tool), node), node)
         return self._in_prose(node, name)
 
+    def _with_call_id(self, call_id: str, scope: Node | None) -> list[Request]:
+        """Some models number their calls from one in each conversation, so the agent's own come first."""
+        alike = self._by_id.get(call_id, [])
+        return alike if len(alike) < 2 else [each for each in alike[-_LOOK_BACK:] if each.scope is scope] or alike
+
     def _file(self, request: Request, node: Node) -> None:
         self.all.append(request)
         if call_id := request.call.call_id:
-            for scope in {node.scope, None}:
-                self._by_id.setdefault((scope, call_id), []).append(request)
+            self._by_id.setdefault(call_id, []).append(request)
         self._by_name.setdefault((node.scope, plain_name(request.call.tool)), []).append(request)
 
     def _with_id(self, node: Node, name: str) -> Request | None:
         if not node.step.call_id:
             return None
-        alike = self.like(Part("", CALL, None, node.step.call_id), node.scope)[-_LOOK_BACK:]
+        alike = self._with_call_id(node.step.call_id, node.scope)[-_LOOK_BACK:]
+        if len(alike) == 1:
+            return alike[0]
         return max(
             reversed(alike),
             key=lambda request: (plain_name(request.call.tool) == name, request.tool is None),
