@@ -10,6 +10,7 @@ import { Kind } from "./tracer.js";
  * @property {string} source
  * @property {boolean} queuedSignal Whether the runtime should signal `queued` for this source.
  * @property {string} [parentSession]
+ * @property {boolean} [provisional] The runtime may still say more, so the marker waits a moment.
  */
 
 const MAX_LABEL = 120;
@@ -71,6 +72,7 @@ export class Run {
     const shared = { "whyspan.run.attempt": ++this.#attempts, "whyspan.run.queued_signal": this.identity.queuedSignal };
     this.span = this.tracer.start("run", this.queued, { ...shared, "whyspan.run.phase": "processed" }, Kind.CONSUMER);
     this.#marker = this.tracer.start("processing", this.span, { ...shared, "whyspan.run.phase": "processing" });
+    if (this.identity.provisional) this.#marker.settle(this.#marker.startTime);
     for (const span of [this.span, this.#marker.instant()]) span.link("trigger", this.queued).link(type, previous);
     this.outcome = undefined;
     return this.describe({});

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { unescape } from "node:querystring";
 
 /**
  * @typedef {object} Settings
@@ -20,7 +21,7 @@ function tracesUrl(endpoint) {
 /** @param {string} list `name=value,name=value`, percent-encoded. */
 function parseHeaders(list) {
   const pairs = list.split(",").map((pair) => /^\s*([\w-]+)\s*=(.*)$/.exec(pair));
-  return Object.fromEntries(pairs.flatMap((pair) => (pair ? [[pair[1], decodeURIComponent(pair[2].trim())]] : [])));
+  return Object.fromEntries(pairs.flatMap((pair) => (pair ? [[pair[1], unescape(pair[2].trim())]] : [])));
 }
 
 /** @returns {{endpoint?: string, content?: boolean, version?: string}} */

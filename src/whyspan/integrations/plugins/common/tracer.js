@@ -172,9 +172,21 @@ export class Tracer {
     await this.exporter.flush();
   }
 
-  flushBlocking() {
-    this.release(Infinity);
-    this.guard("exit", () => this.exporter.flushBlocking());
+  /**
+   * Sends what is left when the process exits. Returns what undoes that.
+   * @param {() => void} prepare
+   */
+  flushOnExit(prepare) {
+    const flush = () =>
+      this.guard("exit", () => {
+        prepare();
+        this.release(Infinity);
+        this.exporter.flushBlocking();
+      });
+    // Our listener must not be the one that makes Node warn of a leak. 0 is no limit.
+    const limit = process.getMaxListeners();
+    process.setMaxListeners(limit && limit + 1).on("exit", flush);
+    return () => process.off("exit", flush);
   }
 
   /** No error of ours reaches the runtime. @param {string} name @param {() => void} handle */

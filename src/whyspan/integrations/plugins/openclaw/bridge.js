@@ -77,7 +77,7 @@ export class Bridge {
       llm_input: (event) => this.#prompt(event),
       before_message_write: (event) => this.#written(event),
       model_call_started: (event) => this.#modelCall(event),
-      model_call_ended: (event) => this.#find(event)?.endCall(event, event.trace, event.outcome === "error"),
+      model_call_ended: (event) => this.#find(event)?.endCall(event, event.outcome === "error"),
       llm_output: (event) => event.lastAssistant && this.#find(event)?.replied(event.lastAssistant),
       before_tool_call: (event) => this.#find(event)?.beforeTool(event),
       after_tool_call: (event) => this.#find(event)?.afterTool(event),
@@ -105,14 +105,11 @@ export class Bridge {
       ["message.queued", (event) => this.#inbox.queued(event)?.label(this.#jobName(event))],
       ["message.processed", (event) => this.#processed(event)],
       ["run.started", (event) => this.#running(event)],
-      [
-        "run.completed",
-        (event) => this.#find(event)?.finish(OUTCOMES.get(event.outcome) ?? "failed", event.errorCategory),
-      ],
+      ["run.completed", (event) => this.#runCompleted(event)],
       ["harness.run.error", (event) => this.#find(event)?.finish("failed", event.errorCategory)],
       ["model.call.started", (event) => this.#modelCall(event)],
-      ["model.call.completed", (event) => this.#find(event)?.endCall(event, event.trace, false)],
-      ["model.call.error", (event) => this.#find(event)?.endCall(event, event.trace, true)],
+      ["model.call.completed", (event) => this.#find(event)?.endCall(event, false)],
+      ["model.call.error", (event) => this.#find(event)?.endCall(event, true)],
       ["tool.execution.blocked", (event) => this.#find(event)?.blocked(event)],
     ]),
   );
@@ -156,7 +153,11 @@ export class Bridge {
     const parentSession = this.#parents.get(session);
     const other = parentSession ? "subagent" : "agent";
     const source = announces ? "announce" : trigger && trigger !== "user" ? trigger : other;
-    return newRun(this.#tracer, runId, session, source).describe({ parentSession }).label(this.#jobName(event));
+    // A sub-agent may start before `subagent_spawned` names its parent.
+    const provisional = source === "agent";
+    return newRun(this.#tracer, runId, session, source)
+      .describe({ parentSession, provisional })
+      .label(this.#jobName(event));
   }
 
   /** @param {any} event */
@@ -186,11 +187,10 @@ export class Bridge {
   #modelCall(event) {
     const provider = this.#providers[event.provider];
     const model = provider?.models?.find((/** @type {any} */ { id }) => id === event.model);
-    const span = (this.#find(event) ?? this.#running(event)).startCall(
-      event,
-      event.trace,
-      model?.baseUrl ?? provider?.baseUrl,
-    );
+    const known = this.#find(event);
+    const work = known ?? this.#running(event);
+    work.bare ||= !known;
+    const span = work.startCall(event, model?.baseUrl ?? provider?.baseUrl);
     if (event.trace) this.#pair(event.trace.spanId, { span });
   }
 
@@ -209,6 +209,14 @@ export class Bridge {
     if (event.success) work?.finish("completed");
     else if (event.error && !/abort/i.test(event.error)) work?.finish("failed", event.error);
     else work?.finish("cancelled");
+  }
+
+  /** @param {any} event */
+  #runCompleted(event) {
+    const work = this.#find(event);
+    const outcome = OUTCOMES.get(event.outcome) ?? "failed";
+    if (work?.run.outcome === "cancelled" && outcome === "failed") work.run.outcome = undefined;
+    work?.finish(outcome, event.errorCategory);
   }
 
   /** @param {any} event */

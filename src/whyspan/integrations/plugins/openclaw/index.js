@@ -17,10 +17,7 @@ function connect(api) {
   const bridge = new Bridge(tracer);
   subscribe("undici:request:create", (/** @type {any} */ message) => bridge.request(message.request));
   // `openclaw agent --local` starts no service, and leaves by process.exit().
-  process.on("exit", () => {
-    bridge.abandon();
-    tracer.flushBlocking();
-  });
+  tracer.flushOnExit(() => bridge.abandon());
   return { tracer, bridge, unsubscribe: () => {} };
 }
 

@@ -13,6 +13,9 @@ const MAX_MESSAGES = 500;
 /** @param {any} counts */
 const usageOf = (counts) => usage({ ...counts, cost: counts?.cost?.total });
 
+/** A call's id starts again with each attempt, but its span id does not. @param {any} event */
+const keyOf = (event) => event.trace?.spanId ?? event.callId;
+
 export class Work {
   /** The latest model call of the current attempt. @type {Span | undefined} */
   call;
@@ -20,6 +23,10 @@ export class Work {
   tools = new Map();
   /** @type {string | undefined} */
   directory;
+  /** Nothing but a model call announced this run, so nothing else will end it. */
+  bare = false;
+  /** @type {Span | undefined} */
+  #lastWritten;
   /** @type {Map<string, Span>} */
   #calls = new Map();
   /** What the next model call is given. @type {Message[]} */
@@ -60,19 +67,20 @@ export class Work {
 
   /** A message on its way into the transcript. @param {any} message */
   written(message) {
-    if (message.role === "assistant" && this.call) this.replied(message);
+    // Only the first after a call is its reply. OpenClaw also writes copies of what it delivers.
+    if (message.role === "assistant" && this.call !== this.#lastWritten) {
+      this.#lastWritten = this.call;
+      this.replied(message);
+    }
     // The prompt is in the transcript already.
     if (this.call && this.run.tracer.sendsContent) {
       this.#transcript = [...this.#transcript.slice(-MAX_MESSAGES), messageOf(message)];
     }
   }
 
-  /** A call's id starts again with each attempt, but its span id does not. @param {any} event @param {any} trace */
-  #keyOf = (event, trace) => trace?.spanId ?? event.callId;
-
-  /** @param {any} event @param {any} trace @param {unknown} url */
-  startCall(event, trace, url) {
-    const known = this.#calls.get(this.#keyOf(event, trace));
+  /** @param {any} event @param {unknown} url */
+  startCall(event, url) {
+    const known = this.#calls.get(keyOf(event));
     if (known) return known;
     const { provider, model } = event;
     const previous = this.#previous;
@@ -90,21 +98,22 @@ export class Work {
       ...server(url),
     });
     this.#previous = { span, provider, model, asked, routed };
-    this.#calls.set(this.#keyOf(event, trace), span);
-    this.call = span;
+    this.#calls.set(keyOf(event), span);
+    // A call after the run's end, such as a compaction, does not decide its outcome.
+    if (this.run.open) this.call = span;
     return span;
   }
 
-  /** @param {any} event @param {any} trace @param {boolean} failed */
-  endCall(event, trace, failed) {
-    const span = this.#calls.get(this.#keyOf(event, trace));
+  /** @param {any} event @param {boolean} failed */
+  endCall(event, failed) {
+    const span = this.#calls.get(keyOf(event));
     if (!span) return;
     span.set({ ...usageOf(event.usage), "error.type": event.errorCategory });
     if (event.failureKind === "aborted") span.cancel();
     else if (failed && span.error === undefined) span.fail(`the model call failed: ${event.errorCategory}`);
     else if (!failed) span.attributes["gen_ai.response.model"] ??= event.model;
     span.settle();
-    if (span === this.call && failed && this.run.outcome) this.finish("completed");
+    if (span === this.call && (this.bare || (failed && this.run.outcome))) this.finish("completed");
   }
 
   /** On 2026.4.29 only the reply shows that a call failed. @param {any} message */

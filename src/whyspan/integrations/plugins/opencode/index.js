@@ -9,15 +9,11 @@ export async function Whyspan({ directory, client }) {
   const log = (message) => client?.app.log({ body: { service: "whyspan", level: "warn", message } });
   const tracer = new Tracer("opencode", readSettings(), log);
   const bridge = new Bridge(tracer, directory);
-  const onExit = () => {
-    bridge.abandon();
-    tracer.flushBlocking();
-  };
-  process.on("exit", onExit);
+  const forgetExit = tracer.flushOnExit(() => bridge.abandon());
   return {
     ...bridge.hooks(),
     async dispose() {
-      process.off("exit", onExit);
+      forgetExit();
       bridge.abandon();
       await tracer.flush();
     },
