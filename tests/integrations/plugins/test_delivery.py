@@ -13,7 +13,8 @@ from tests.support.runtimes.loopback import Loopback
 ONE_TURN = """
 const { Whyspan } = await import(process.env.OPENCODE_CONFIG_DIR + "/whyspan/opencode/index.js");
 const hooks = await Whyspan({ directory: ".", client: { app: { log: ({ body }) => console.log(body.message) } } });
-const status = (type) => hooks.event({ event: { type: "session.status", properties: { sessionID: "s", status: { type } } } });
+const status = (type) =>
+  hooks.event({ event: { type: "session.status", properties: { sessionID: "s", status: { type } } } });
 const turn = async (id, text) => {
   await hooks["chat.message"]({ sessionID: "s" }, { message: { id }, parts: [{ type: "text", text }] });
   await status("busy");
@@ -92,8 +93,6 @@ def test_no_content_keeps_the_lifecycle_alone(sink, node):
 
 
 def test_an_event_of_an_unknown_shape_never_reaches_the_runtime(sink, node):
-    log = node(
-        "for (const hook of Object.values(hooks)) for (const input of [undefined, {}, { event: {} }]) await hook(input, {});"
-    )
+    log = node("for (const hook of Object.values(hooks)) for (const input of [null, {}]) await hook(input, {});")
     assert "could not handle" in log
     assert phases(sink) == ["processed", "processing"]

@@ -185,7 +185,8 @@ export class Tracer {
       });
     // Our listener must not be the one that makes Node warn of a leak. 0 is no limit.
     const limit = process.getMaxListeners();
-    process.setMaxListeners(limit && limit + 1).on("exit", flush);
+    process.setMaxListeners(limit && limit + 1);
+    process.on("exit", flush);
     return () => process.off("exit", flush);
   }
 

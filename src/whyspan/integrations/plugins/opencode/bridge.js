@@ -136,6 +136,7 @@ export class Bridge {
   #status(session, status) {
     if (status.type === "busy" && session.inbox.length) this.#turn(session);
     if (status.type === "retry") session.reply?.fail({ name: "Retry", data: { message: status.message } });
+    if (status.type === "idle") session.prompt = undefined;
     if (status.type === "idle" && session.run?.open) this.#finish(session.run, session.error, session.refused);
   }
 
