@@ -67,8 +67,11 @@ export function endToolCall(tracer, span, { result, error, exitCode }) {
   span.set({ "gen_ai.tool.call.result": tracer.content(result) });
   delete span.attributes["whyspan.step.cancelled"];
   if (typeof exitCode === "number") span.set({ "process.exit.code": exitCode });
-  if (error) span.fail(tracer.content(error) ?? "the tool failed");
-  else if (typeof exitCode === "number" && exitCode !== 0) span.fail(`the command exited with code ${exitCode}`);
+  if (typeof exitCode === "number" && exitCode !== 0) {
+    span.fail([`exit code ${exitCode}`, tracer.content(result)?.trim()].filter(Boolean).join(": "));
+  } else if (error) {
+    span.fail(tracer.content(error) ?? "the tool failed");
+  }
   span.settle();
 }
 
