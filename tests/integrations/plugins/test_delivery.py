@@ -6,9 +6,12 @@ import subprocess
 
 import pytest
 
+import whyspan
 from tests.support.commands import cli
 from tests.support.needs import program
+from tests.support.receiver import receiver
 from tests.support.runtimes.loopback import Loopback
+from whyspan.integrations.bridges import check_bridges
 
 ONE_TURN = """
 const { Whyspan } = await import(process.env.OPENCODE_CONFIG_DIR + "/whyspan/opencode/index.js");
@@ -96,3 +99,12 @@ def test_an_event_of_an_unknown_shape_never_reaches_the_runtime(sink, node):
     log = node("for (const hook of Object.values(hooks)) for (const input of [null, {}]) await hook(input, {});")
     assert "could not handle" in log
     assert phases(sink) == ["processed", "processing"]
+
+
+def test_the_receiver_takes_the_spans_and_doctor_has_heard_from_the_plugin(node):
+    with receiver(token="ours") as server:
+        assert [finding.code for finding in check_bridges(whyspan.connect())] == ["bridge_silent"]
+        assert node("await hooks.dispose();", WHYSPAN_ENDPOINT=server.url, WHYSPAN_TOKEN="ours") == ""
+    connection = whyspan.connect()
+    assert connection.sql("SELECT label, state FROM runs").fetchall() == [("My private question", "completed")]
+    assert check_bridges(connection) == []

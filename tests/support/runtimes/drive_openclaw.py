@@ -33,6 +33,7 @@ SCRIPT = {
     "Also say goodbye.": ["Goodbye."],
     "Be busy.": [BUSY],
     "Wait your turn.": ["I waited."],
+    "Ask first.": [[call("exec", command="touch asked.txt")], "I was not allowed."],
     "Be refused.": [400],
     "Fail over.": [lambda request: 401 if request["model"] == "scripted-1" else "The spare model answered."],
     "Hang.": [HANG],
@@ -54,7 +55,10 @@ def configure(directory, workspace, proxy, direct):
         "logging": {"file": str(directory / "gateway.log")},
         "tools": {"toolSearch": False},
         "gateway": {
-            "mode": "local", "bind": "loopback", "port": PORT, "controlUi": {"enabled": False},
+            "mode": "local",
+            "bind": "loopback",
+            "port": PORT,
+            "controlUi": {"enabled": False},
             "auth": {"mode": "token", "token": GATEWAY_TOKEN},
         },
         "agents": {
@@ -62,6 +66,11 @@ def configure(directory, workspace, proxy, direct):
             "list": [
                 {"id": "main", "default": True, "workspace": str(workspace)},
                 {"id": "spare", "workspace": str(workspace), **spare},
+                {
+                    "id": "careful",
+                    "workspace": str(workspace),
+                    "tools": {"exec": {"security": "allowlist", "ask": "always"}},
+                },
             ],
         },
         "models": {
@@ -133,10 +142,11 @@ def in_gateway(openclaw, env, sink):
     )
     request("cron.run", id=job["id"], mode="force")
     await_span("processed", source="cron")
+    say("denied", "Ask first.", agent="careful")
     say("refused", "Be refused.")
     say("hung", "Hang.")
     wait_until(HANG.reached.is_set, "the turn that hangs")
-    for name in ("healthy", "tool-error", "steered", "steering", "refused"):
+    for name in ("healthy", "tool-error", "steered", "steering", "denied", "refused"):
         await_span("processed", id=name)
     # Last, since OpenClaw then avoids the provider for a while.
     say("failover", "Fail over.", agent="spare")

@@ -44,8 +44,13 @@ def configure(directory, proxy, direct):
         return {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
 
     config = {
-        "autoupdate": False, "share": "disabled", "lsp": False, "formatter": False,
-        "model": "proxy/scripted-1", "small_model": "proxy/scripted-1", "enabled_providers": ["proxy", "direct"],
+        "autoupdate": False,
+        "share": "disabled",
+        "lsp": False,
+        "formatter": False,
+        "model": "proxy/scripted-1",
+        "small_model": "proxy/scripted-1",
+        "enabled_providers": ["proxy", "direct"],
         "provider": {"proxy": provider(proxy), "direct": provider(direct)},
         "permission": {"edit": "allow", "webfetch": "deny", "bash": {"*": "allow", "rm *": "ask"}},
         "command": {"clean": {"template": "Clean the project"}},

@@ -3,8 +3,9 @@
 import itertools
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.receiver import eventually
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
@@ -13,12 +14,11 @@ def call(tool, **arguments):
     return {"name": tool, "arguments": json.dumps(arguments)}
 
 
-def wait_until(condition, what, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return result
+def wait_until(condition, what):
+    try:
+        return eventually(condition, 300, pause=0.2)
+    except AssertionError:
+        raise AssertionError(f"gave up waiting for {what}") from None
 
 
 class Gate:

@@ -38,6 +38,8 @@ export class Bridge {
   #jobNames = new Recent();
   /** Model calls and the hosts that were seen, by OpenClaw's span id. Either may come first. @type {Recent<{span?: Span, origin?: string}>} */
   #requests = new Recent();
+  /** By the id of OpenClaw's span around the run, which is all that an approval names. @type {Recent<Work>} */
+  #surrounded = new Recent();
   #files = new Files();
   /** @type {any} */
   #providers = {};
@@ -104,13 +106,17 @@ export class Bridge {
       ["message.received", (event) => this.#inbox.received(event)],
       ["message.queued", (event) => this.#inbox.queued(event)?.label(this.#jobName(event))],
       ["message.processed", (event) => this.#processed(event)],
-      ["run.started", (event) => this.#running(event)],
+      ["run.started", (event) => this.#surrounded.set(event.trace?.parentSpanId ?? event.runId, this.#running(event))],
       ["run.completed", (event) => this.#runCompleted(event)],
       ["harness.run.error", (event) => this.#find(event)?.finish("failed", event.errorCategory)],
       ["model.call.started", (event) => this.#modelCall(event)],
       ["model.call.completed", (event) => this.#find(event)?.endCall(event, false)],
       ["model.call.error", (event) => this.#find(event)?.endCall(event, true)],
       ["tool.execution.blocked", (event) => this.#find(event)?.blocked(event)],
+      [
+        "security.event",
+        (event) => event.category === "approval" && this.#surrounded.get(event.trace?.spanId)?.approval(event),
+      ],
     ]),
   );
 

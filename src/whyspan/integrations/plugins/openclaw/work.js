@@ -163,12 +163,17 @@ export class Work {
     tool.done = true;
     const { content, details } = event.result ?? {};
     if (!event.error) tool.reportFiles?.();
-    if (details?.status === "approval-pending") {
-      const request = { "openclaw.approval.id": details.approvalId, "openclaw.permission.reply": "pending" };
-      this.run.step(`permission ${tool.name}`, request, { parent: tool.span }).instant();
-    }
     const result = content ? textOf(content) : event.result;
     endToolCall(this.run.tracer, tool.span, { result, error: event.error, exitCode: details?.exitCode });
+  }
+
+  /** A request for approval, or its answer. Neither names its call. @param {any} event */
+  approval({ policy, reason }) {
+    const waiting = [...this.tools.values()].filter((tool) => tool.name === "exec" && tool.span.open);
+    const attributes = { "openclaw.permission.decision": policy?.decision };
+    const span = this.run.step("permission exec", attributes, waiting.length === 1 ? { parent: waiting[0].span } : {});
+    if (policy?.decision === "deny") span.fail(["permission was refused", reason].filter(Boolean).join(": "));
+    span.instant();
   }
 
   /** @param {any} event */
