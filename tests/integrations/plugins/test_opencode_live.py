@@ -67,8 +67,19 @@ def test_a_read_joins_the_write_that_a_command_made(traces, turn):
     assert ids(traces.steps(turn("generated"), "execute_tool bash")) <= traces.causes(write)
 
 
+def test_the_users_own_shell_command_is_a_run_with_no_model(turn):
+    assert [turn("shell")[column] for column in ("state", "model_calls", "tool_calls")] == ["completed", 0, 1]
+
+
+def test_a_command_that_delegates_and_a_compaction_are_runs(traces, results):
+    command, compaction = traces.runs_of(session_id=results["sessions"]["command"])
+    child = traces.run(parent_session_id=command["session_id"])
+    assert ids(traces.steps(child, "execute_tool")) <= traces.causes(command)
+    assert [run["state"] for run in (command, child, compaction)] == ["completed"] * 3
+
+
 def test_one_shot_runs_arrive_whole(traces, results):
-    parent, child = traces.run(label='"Delegate in one shot."'), traces.run(label="Count")
+    parent, child = traces.run(label='"Delegate in one shot."'), traces.run(label="Count", source="subagent")
     assert ids(traces.steps(child, "execute_tool")) <= traces.causes(traces.steps(parent, "chat")[-1])
     assert parent["state"] == "completed"
     assert traces.run(label='"Be refused. Once."')["state"] == "failed"

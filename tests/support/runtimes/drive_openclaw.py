@@ -3,7 +3,7 @@
 import json
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.needs import CACHE
@@ -90,6 +90,18 @@ def is_ready():
     return False
 
 
+@contextmanager
+def started_gateway(openclaw, env, workspace):
+    # On a busy machine OpenClaw gives up on its own start, after a fixed five seconds for one step.
+    for _ in range(4):
+        with running([*openclaw, "gateway", "run"], env, workspace) as gateway:
+            wait_until(lambda: gateway.poll() is not None or is_ready(), "OpenClaw's gateway")
+            if gateway.poll() is None:
+                yield gateway
+                return
+    raise AssertionError("OpenClaw's gateway did not start")
+
+
 def in_gateway(openclaw, env, sink):
     def request(method, **parameters):
         options = ["--json", "--timeout", "240000", "--params", json.dumps(parameters)]
@@ -163,8 +175,7 @@ def main(directory):
             assert run([WHYSPAN, "install", "openclaw", "--endpoint", proxy.url], env).returncode == 0
             once = [*openclaw, "agent", "--local", "--agent", "main", "--message", "Answer once."]
             assert "Once." in run(once, env).stdout
-            with running([*openclaw, "gateway", "run"], env, workspace) as gateway:
-                wait_until(lambda: gateway.poll() is not None or is_ready(), "OpenClaw's gateway")
+            with started_gateway(openclaw, env, workspace) as gateway:
                 in_gateway(openclaw, env, proxy)
                 gateway.kill()
         finally:

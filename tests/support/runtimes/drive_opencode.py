@@ -53,7 +53,10 @@ def configure(directory, proxy, direct):
         "enabled_providers": ["proxy", "direct"],
         "provider": {"proxy": provider(proxy), "direct": provider(direct)},
         "permission": {"edit": "allow", "webfetch": "deny", "bash": {"*": "allow", "rm *": "ask"}},
-        "command": {"clean": {"template": "Clean the project"}},
+        "command": {
+            "clean": {"template": "Clean the project"},
+            "count": {"template": "Count the list.", "subtask": True},
+        },
     }
     # With these OpenCode believes that its plugin SDK is installed, and does not look for it.
     dependencies = {"dependencies": {"@opencode-ai/plugin": "*"}}
@@ -103,6 +106,13 @@ def in_server(directory, project, sink):
     sessions["retried"] = project.say("Be overloaded once.")
     sessions["generated"] = project.say("Generate a file.")
     sessions["direct"] = project.say("Go direct.", model={"providerID": "direct", "modelID": "scripted-1"})
+    for route, body in {
+        "shell": {"agent": "build", "command": "cat list.txt"},
+        "command": {"command": "count", "arguments": ""},
+    }.items():
+        sessions[route] = project.request("/session", {})["id"]
+        project.request(f"/session/{sessions[route]}/{route}", body)
+    project.request(f"/session/{sessions['command']}/summarize", {"providerID": "proxy", "modelID": "scripted-1"})
     silent = project.say("Just take note.", noReply=True)
 
     sessions["steered"] = project.say("Take your time.", route="prompt_async")
