@@ -15,6 +15,11 @@ def over(segments: Sequence[Segment], name: str) -> str:
     return sql_file("whyspan.graph", f"index/{name}").format(segments=scan)
 
 
+def is_fresh(segment: Segment, manifest: Manifest) -> bool:
+    """Neither it nor anything that it replaces is indexed."""
+    return segment.name not in manifest.segments and manifest.segments.keys().isdisjoint(segment.replaces)
+
+
 def find_stale_traces(
     connection: Connection, store: Store, manifest: Manifest, segments: Sequence[Segment]
 ) -> Sequence[Segment]:
@@ -51,10 +56,11 @@ def _arrivals(store: Store, manifest: Manifest, new: Sequence[Segment], gone: se
     arrivals, pending, unexplained = [], list(new), set(gone)
     while pending:
         segment = pending.pop()
+        if is_fresh(segment, manifest):
+            arrivals.append(segment)
+            continue
         if not segment.lossless:
             return None
-        if not segment.inputs:
-            arrivals.append(segment)
         for name in segment.inputs:
             if name in unexplained:
                 unexplained.remove(name)

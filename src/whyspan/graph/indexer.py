@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 from filelock import FileLock
 
-from whyspan.graph.changes import find_stale_traces, over
+from whyspan.graph.changes import find_stale_traces, is_fresh, over
 from whyspan.graph.manifest import Manifest, index_version
 from whyspan.graph.parts import PartWriter
 from whyspan.graph.rows import add_trace
@@ -21,13 +21,14 @@ from whyspan.store.compaction import bounded_groups
 from whyspan.store.database import Connection, open_frugal_database, sql_file
 from whyspan.store.schema import from_table
 from whyspan.store.segment_file import extent_of
-from whyspan.store.segments import GRACE_SECONDS, Segment, Store
+from whyspan.store.segments import Segment, Store
 
 # Both are small, so that the Python objects of a batch die young and stay in the processor's cache.
 _READ_BATCH_SPANS = 512
 _PENDING_NODES = 2048
 # DuckDB sorts this much at a time, in about three times the memory.
 _GROUP_BYTES = 24 << 20
+_STAGE_BYTES = 512 << 20
 
 
 def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Segment], Manifest]:
@@ -40,13 +41,17 @@ def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Seg
         directory.mkdir(parents=True, exist_ok=True)
         with FileLock(directory.with_suffix(".lock")):
             manifest, segments = Manifest.load(directory), store.snapshot()
-            if not _covers(manifest, segments):
-                _update(store, manifest, segments, directory)
-            manifest.save(GRACE_SECONDS if grace is None else grace)
+            for stage in _stages(manifest, segments):
+                _update(store, manifest, stage, directory)
+                manifest.save()
+            if grace is not None:
+                manifest.save(grace)
     except (OSError, duckdb.IOException):
         # The store is read-only or full, so this process keeps the new part of the index to itself.
         manifest, segments = Manifest.load(directory), store.snapshot()
-        _update(store, manifest, segments, scratch_directory())
+        scratch = scratch_directory()
+        for stage in _stages(manifest, segments):
+            _update(store, manifest, stage, scratch)
     return segments, manifest
 
 
@@ -59,6 +64,17 @@ def scratch_directory() -> Path:
 
 def _covers(manifest: Manifest, segments: Sequence[Segment]) -> bool:
     return manifest.segments.keys() == {segment.name for segment in segments}
+
+
+def _stages(manifest: Manifest, segments: Sequence[Segment]) -> Iterator[list[Segment]]:
+    """Ever more of the segments, so that a backlog takes bounded memory and an interruption loses little."""
+    if _covers(manifest, segments):
+        return
+    fresh = [segment for segment in segments if is_fresh(segment, manifest)]
+    waiting = set(fresh)
+    for group in list(bounded_groups(fresh, _STAGE_BYTES)) or [[]]:
+        waiting.difference_update(group)
+        yield [segment for segment in segments if segment not in waiting]
 
 
 def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path) -> None:
