@@ -17,7 +17,8 @@ import whyspan
 from benchmarks.workloads import Agents
 from tests.support.browser import chromium, watched_page
 from tests.support.receiver import ServeProcess
-from whyspan.otlp.span import Span
+from whyspan.contract import names
+from whyspan.otlp.span import STATUS_ERROR, Span
 from whyspan.store.segments import Store
 
 STORE_SPANS = 1_000_000
@@ -69,6 +70,10 @@ def measure_overview(store: Path) -> dict[str, float]:
 
 def measure_long_run(directory: Path) -> dict[str, float]:
     spans = list(Agents()._run(0, calls=RUN_SPANS - 3, history=False))
+    *_, last_call, run = spans
+    run.attributes[names.RUN_OUTCOME] = names.RUN_OUTCOME_FAILED
+    for broken in (last_call, run):
+        broken.status, broken.status_message = STATUS_ERROR, "TimeoutError: no answer"
     store = fill(directory, spans)
     whyspan.connect(store).close()
     rounds = []
@@ -88,7 +93,9 @@ def measure_long_run(directory: Path) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="whyspan-bench-") as scratch:
         run = measure_long_run(Path(scratch, "run"))
-        print(f"A run of {RUN_SPANS:,} spans: {run['why']:.2f} s (target 2 s); its timeline {run['timeline']:.2f} s")
+        print(
+            f"A failed run of {RUN_SPANS:,} spans: {run['why']:.2f} s (target 2 s); its timeline {run['timeline']:.2f} s"
+        )
         given = sys.argv[1:]
         store = Path(given[0]) if given else fill(Path(scratch, "store"), islice(Agents().steps(), STORE_SPANS))
         overview = measure_overview(store)

@@ -8,6 +8,8 @@ from tests.support.needs import ROOT
 from tests.support.receiver import JSON, receiver
 from tests.support.scenes import MARKUP, build, ref
 from tests.support.spans import Spans
+from tests.support.stores import traces
+from whyspan.server.explorer import snapshots
 from whyspan.server.explorer.assets import static_files
 from whyspan.server.explorer.routes import GETS, POSTS
 
@@ -152,6 +154,19 @@ def test_follows_the_store_and_needs_the_token():
         spans.stored()
         assert ask(client, "status")["version"] != before["version"]
         assert [row["label"] for row in ask(client, "runs")["runs"]] == ["new"]
+        assert ask(client, "runs", version="long-gone")["total"] == 1
+
+
+def test_a_version_keeps_its_snapshot_until_that_expires(monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_AGE_SECONDS", 1e9)
+    readings = snapshots.Readings(traces(1).stored(), {}, ())
+    first = readings.current()
+    assert readings.current() is first
+    traces(2).stored()
+    assert readings.current() is not first
+    assert readings.current(first.version) is first
+    monkeypatch.setattr(snapshots, "MAX_AGE_SECONDS", 0)
+    assert readings.current(first.version).version != first.version
 
 
 def test_every_endpoint_is_documented():

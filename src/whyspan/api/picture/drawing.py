@@ -41,7 +41,7 @@ def draw(
 
     for box in root.descendants():
         box.role = shapes.UPSTREAM if box.figure.upstream else shapes.BYSTANDER
-    for figure in causes:
+    for figure in (figure for figure in causes if figure not in on_path[:1]):
         if (box := boxes[ref(figure)]).figure is figure and box.shape != MORE:
             box.role = shapes.CANDIDATE
     for box in list(root.descendants()):

@@ -75,13 +75,17 @@ def _wrapped(row: list[Box]) -> Iterator[list[Box]]:
 
 def _rows(boxes: Sequence[Box], pairs: Pairs) -> list[list[Box]]:
     causes: dict[Box, list[Box]] = defaultdict(list)
+    effects: dict[Box, set[Box]] = defaultdict(set)
     for cause, effect in pairs:
         causes[effect].append(cause)
+        effects[cause].add(effect)
     ranks: dict[Box, int] = {}
     for box in _causal_order([box for box in boxes if box.shape != ENDING], pairs):
         above = [ranks[cause] for cause in causes[box] if cause in ranks]
-        if not above:  # With no cause among its siblings, it goes under those that were over when it began.
-            above = [rank for other, rank in ranks.items() if 0 < (other.figure.end_ns or 0) <= box.figure.start_ns]
+        if not above:
+            # With no cause among its siblings, it goes under what was over when it began, but beside a fellow input.
+            over = (other for other in ranks if 0 < (other.figure.end_ns or 0) <= box.figure.start_ns)
+            above = [ranks[other] - bool(effects[other] & effects[box]) for other in over]
         ranks[box] = max(above, default=-1) + 1
     rows: list[list[Box]] = [[] for _ in range(max(ranks.values(), default=-1) + 1)]
     for box, rank in ranks.items():

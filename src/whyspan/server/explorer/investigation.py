@@ -8,22 +8,26 @@ from whyspan.api.picture import delegation as delegations
 from whyspan.api.picture import timeline as timelines
 from whyspan.api.picture.drawing import draw
 from whyspan.api.picture.payloads import diagnosis_json, graph_json
-from whyspan.api.picture.scene import Scene, explain_scene
+from whyspan.api.picture.scene import Scene, explain_scene, ref
 from whyspan.contract.errors import WhyspanError
 from whyspan.server.explorer.parameters import Parameters
 from whyspan.server.explorer.snapshots import Reading, explorer_sql
-from whyspan.store.database import Row
+from whyspan.store.database import Connection, Row
 
 
 def scene_of(reading: Reading, given: Parameters) -> Scene:
-    target, value = given.text("id"), given.text("value")
-    return reading.analyse(
-        ("scene", target, value), lambda connection: explain_scene(connection, target, value, reading.load)
-    )
+    named, value = given.text("id"), given.text("value")
+
+    def explain(connection: Connection) -> Scene:
+        return explain_scene(connection, named, value, reading.load)
+
+    scene = reading.analyse(("scene", named, value), explain)
+    # The page goes on to ask by the target's own id.
+    return reading.analyse(("scene", ref(scene.explanation.target), value), lambda _: scene)
 
 
 def why(reading: Reading, given: Parameters) -> Row:
-    return diagnosis_json(scene_of(reading, given)) | {"narrator": _narrator()}
+    return diagnosis_json(scene_of(reading, given)) | {"version": reading.version, "narrator": _narrator()}
 
 
 def _narrator() -> str | None:

@@ -73,7 +73,7 @@ def add_explorer(app: web.Application, store: str, options: Options, load: Load 
                 given = Parameters(await _read_body(request) if request.method == "POST" else request.query)
             except WhyspanError as error:
                 return _error(400, str(error))
-            return await respond(lambda: answer(readings.current(), given))
+            return await respond(lambda: answer(readings.current(given.text("version")), given))
 
         return handle
 

@@ -3,7 +3,6 @@
 import threading
 import time
 import zlib
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from whyspan.store.segments import Store
 
 # Deadlines run against the clock, so findings change even when the store does not.
 MAX_AGE_SECONDS = 30.0
-_REMEMBERED = 8
+_REMEMBERED = 12
 
 Result = TypeVar("Result")
 
@@ -30,10 +29,15 @@ class Reading:
     def __init__(self, store: str, options: Options, load: Load, version: str) -> None:
         self.store, self.options, self.load, self.version = store, options, load, version
         self._connection = open_snapshot(store, options).connection
+        self._opened = time.monotonic()
         self._console: Connection | None = None
         self._tables: set[str] = set()
-        self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
+        self._remembered: dict[Hashable, Any] = {}
         self._locks = {name: threading.Lock() for name in ("work", "findings", "console", "analysis")}
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self._opened < MAX_AGE_SECONDS
 
     def rows(self, query: str, parameters: Row | None = None) -> list[Row]:
         with self._connection.cursor() as cursor:
@@ -48,14 +52,15 @@ class Reading:
 
     def analyse(self, key: Hashable, work: Callable[[Connection], Result]) -> Result:
         """Analyses keep scratch tables on the connection, so they take turns. The last few results are kept."""
+        result: Result | None = self._remembered.get(key)
+        if result is not None:
+            return result
         with self._locks["analysis"]:
-            if key not in self._remembered:
+            if (result := self._remembered.get(key)) is None:
                 with self._connection.cursor() as cursor:
-                    self._remembered[key] = work(cursor)
+                    result = self._remembered[key] = work(cursor)
                 if len(self._remembered) > _REMEMBERED:
-                    self._remembered.popitem(last=False)
-            self._remembered.move_to_end(key)
-            result: Result = self._remembered[key]
+                    del self._remembered[next(iter(self._remembered))]
             return result
 
     def console(self) -> Connection:
@@ -69,20 +74,24 @@ class Readings:
     def __init__(self, store: str, options: Options, load: Load) -> None:
         self.store, self._options, self._load = store, options, load
         self._lock = threading.Lock()
-        self._reading: Reading | None = None
-        self._opened = 0.0
+        self._recent: list[Reading] = []
 
     def version(self) -> str:
         """Changes when the store's segments do. It opens no snapshot, so it is cheap to ask for often."""
         names = "".join(segment.name for segment in Store(self.store).verify().snapshot())
         return f"{zlib.crc32(names.encode()):08x}"
 
-    def current(self) -> Reading:
+    def current(self, wanted: str | None = None) -> Reading:
+        """The snapshot with the `wanted` version while it lasts, so that a view's parts agree. Else the newest."""
+        if wanted and (reading := self._find(wanted)):
+            return reading
         with self._lock:
             version = self.version()
-            expired = time.monotonic() - self._opened > MAX_AGE_SECONDS
-            if self._reading is None or self._reading.version != version or expired:
-                # The last one closes when the requests that still use it are over.
-                self._reading = Reading(self.store, self._options, self._load, version)
-                self._opened = time.monotonic()
-            return self._reading
+            if not (reading := self._find(version)):
+                reading = Reading(self.store, self._options, self._load, version)
+                # One that is dropped closes when the requests that still use it are over.
+                self._recent = [reading, *(kept for kept in self._recent[:1] if kept.is_fresh)]
+            return reading
+
+    def _find(self, version: str) -> Reading | None:
+        return next((reading for reading in self._recent if reading.version == version and reading.is_fresh), None)

@@ -33,7 +33,7 @@ export function diagnosis(why, parameters) {
     (why.replays ?? []).map((replay) => [spanLink(replay), `: ${replay.diagnosis}`]),
   );
   note(counted(why.limitations.length, "limit"), why.limitations);
-  get("breaks", { id: parameters.id, value: parameters.value }).then(
+  get("breaks", { id: ref(why.target), value: parameters.value, version: why.version }).then(
     ({ findings }) => note(counted(findings.length, "finding"), findings.map(finding)),
     (error) => note("Findings are not available", [error.message]),
   );
@@ -44,12 +44,12 @@ export function diagnosis(why, parameters) {
   return h("section.diagnosis", properties, question(why, parameters), verdict, actions, opened, story);
 }
 
-function narrateButton({ target, narrator }, { value }, story) {
+function narrateButton({ target, narrator, version }, { value }, story) {
   async function onclick() {
     button.disabled = true;
     fill(story, h("p.muted", `Asking ${narrator}…`));
     try {
-      const { model, text, note } = await post("narration", { id: ref(target), value });
+      const { model, text, note } = await post("narration", { id: ref(target), value, version });
       fill(
         story,
         h("h3", `Narration by the model ${model}: opinion, not evidence`),
@@ -98,7 +98,7 @@ function rootCause(cause, place, { tool = null, agent = null } = {}) {
   const label = h("span.eyebrow", icon("cause"), place ? `Candidate ${place + 1}` : "Root cause");
   const qualities = [
     cause.confidence === "weak" && h("span.badge.wary", icon("warning"), "Weak evidence"),
-    cause.failure_class && h("span.badge.quiet", sentence(words(cause.failure_class))),
+    cause.failure_class && h("span.badge.quiet", `Class: ${words(cause.failure_class)}`),
     cause.tied && h("span.badge.quiet", "Tied with another"),
   ];
   return [

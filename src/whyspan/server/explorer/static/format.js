@@ -3,7 +3,8 @@
 export const number = (value) => (value === null || value === undefined ? "" : value.toLocaleString("en"));
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const words = (code) => code.replaceAll("_", " ");
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// A name from the program, as in `risk = 0.2` or `look_up failed`, keeps its spelling.
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*(?:$|[,:]| (?!=)))/, (first) => first.toUpperCase());
 export const ref = (span) => `${span.trace_id}:${span.span_id}`;
 
 export function duration(ms) {

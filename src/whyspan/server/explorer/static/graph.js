@@ -149,7 +149,7 @@ function button(box, frame, parameters) {
       { ...properties, style, title },
       kindIcon(box.kind),
       name,
-      h("span.muted", facts.filter(Boolean).join(" · ")),
+      h("span.muted.cut", facts.filter(Boolean).join(" · ")),
       box.state !== "missing" && trouble,
       flag,
     );

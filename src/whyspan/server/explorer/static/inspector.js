@@ -34,7 +34,7 @@ export function inspector() {
     if (id === shown && why === explained) return;
     [shown, explained] = [id, why];
     try {
-      fill(content, describe(await get("span", { id }), why)).scrollTo(0, 0);
+      fill(content, describe(await get("span", { id, version: why.version }), why)).scrollTo(0, 0);
     } catch (error) {
       fill(content, problem(error));
     }
@@ -150,7 +150,7 @@ function neighbours(title, side) {
   };
   const rest = side.total - side.spans.length;
   return section(
-    title,
+    [title, h("span.count", number(side.total))],
     h("ul.neighbours", side.spans.map(item), rest > 0 && h("li.muted", `and ${number(rest)} more`)),
   );
 }

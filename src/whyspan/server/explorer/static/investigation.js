@@ -44,7 +44,8 @@ export function investigationView({ id, value }) {
       const why = await explained;
       const selected = parameters.span ?? ref(why.target);
       const question = {
-        id,
+        id: ref(why.target),
+        version: why.version,
         value,
         ...TABS[name].asks,
         cause: parameters.cause,
