@@ -93,9 +93,7 @@ def measure_long_run(directory: Path) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="whyspan-bench-") as scratch:
         run = measure_long_run(Path(scratch, "run"))
-        print(
-            f"A failed run of {RUN_SPANS:,} spans: {run['why']:.2f} s (target 2 s); its timeline {run['timeline']:.2f} s"
-        )
+        print(f"Failed run, {RUN_SPANS:,} spans: {run['why']:.2f} s (target 2 s); timeline {run['timeline']:.2f} s")
         given = sys.argv[1:]
         store = Path(given[0]) if given else fill(Path(scratch, "store"), islice(Agents().steps(), STORE_SPANS))
         overview = measure_overview(store)

@@ -48,6 +48,7 @@ def mermaid(scene: Scene) -> str:
         for box in frame.children:
             if box.children:
                 yield f"{indent}subgraph {ids[box]}[{quoted(' - '.join(_lines(box)))}]"
+                yield f"{indent}  direction TB"
                 yield from declare(box, indent + "  ")
                 yield f"{indent}end"
             else:

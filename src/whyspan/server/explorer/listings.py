@@ -29,7 +29,9 @@ def runs(reading: Reading, given: Parameters) -> Row:
         flagged=explorer_sql("flagged") if filters["finding"] else _NOTHING,
         mentioned=explorer_sql("mentioned") if filters["q"] else _NOTHING,
     )
-    rows = {row["id"]: row | {"findings": [] if with_findings else None} for row in reading.rows(query, filters)}
+    rows: dict[str, Row] = {
+        row["id"]: row | {"findings": [] if with_findings else None} for row in reading.rows(query, filters)
+    }
     if with_findings:
         for found in reading.rows(explorer_sql("findings_of_work"), {"ids": list(rows)}):
             rows[found.pop("work_id")]["findings"].append(found)
