@@ -147,7 +147,7 @@ def test_a_wrong_table_or_address_is_one_clear_error(database, clickhouse):
         (url, "absent`; --", "no table of spans"),
         (url, "as_json", "JSON schema"),
         ("tcp://127.0.0.1:9000", "otel_traces", "HTTP interface"),
-        (f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/otel", "otel_traces", "ClickHouse: "),
+        (f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/otel", "otel_traces", "no answer from http://127.*refused"),
     ):
         with pytest.raises(WhyspanError, match=cause) as raised:
             clickhouse.check(address, table)

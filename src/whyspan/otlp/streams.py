@@ -59,7 +59,7 @@ def decompressed(stream: Stream, report: Callable[[str], None]) -> Stream:
         elif head.startswith(b"BZh") and head[4:] == b"1AY&SY":
             name, chunks = "bzip2", _chunks_of(bz2.BZ2File(stream))
         elif head.startswith(b"\xfd7zXZ\0"):
-            name, chunks = "xz", _chunks_of(lzma.LZMAFile(cast(IO[bytes], stream)))
+            name, chunks = "xz", _chunks_of(lzma.LZMAFile(cast(IO[bytes], stream)))  # noqa: SIM115
         else:
             return stream
         stream = Stream(_until_damage(chunks, name, report))

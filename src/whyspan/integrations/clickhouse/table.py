@@ -21,13 +21,15 @@ from whyspan.store.database import sql_file
 from whyspan.store.segments import Store
 
 logger = logging.getLogger("whyspan")
+# The driver logs each error that it also raises.
+logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
 
 DEFAULT_TABLE = "otel_traces"
 # Parameters travel in the URL, whose length proxies limit.
 _IDS_PER_QUERY = 500
 _SEGMENT_SPANS = 10_000
 _SESSION_KEY = re.compile(r"(?i)(session|conversation)[._]?(parent[._])?id$")
-_CREDENTIALS = re.compile(r"(?<=//)[^/\s]*@|(?<=password=)[^&\s]*")
+_CREDENTIALS = re.compile(r"(?<=//)\S*@|(?<=password=)[^&\s]*")
 
 
 @dataclass(slots=True)
@@ -112,7 +114,12 @@ def open_table(url: str, table: str) -> Iterator[TraceTable]:
         with client:
             yield TraceTable(client, table)
     except ClickHouseError as error:
-        raise WhyspanError(f"ClickHouse: {_CREDENTIALS.sub('', first_line(error))[:400]}") from error
+        # The driver wraps a failure of the network several times over.
+        cause: BaseException = error
+        while inner := cause.__cause__ or cause.__context__:
+            cause = inner
+        reason = f"no answer from {url} ({cause})" if isinstance(cause, OSError) else first_line(error)
+        raise WhyspanError(f"ClickHouse: {_CREDENTIALS.sub('', reason)[:400]}") from error
 
 
 def _sql(name: str) -> str:
