@@ -19,13 +19,11 @@ clickhouse_options = stacked(
 )
 spark_options = stacked(
     setting("--engine", type=click.Choice(["duckdb", "spark"]), default="duckdb", help="What runs the rules."),
-    setting("--spark-master", metavar="URL", help="Such as spark://HOST:7077.  [default: Spark's own setting]"),
+    setting("--spark-master", default="local[*]", metavar="URL", show_default=True, help="Such as spark://HOST:7077."),
 )
 
 
-def check(
-    engine: str, spark_master: str | None, clickhouse: str | None, clickhouse_table: str, **options: Any
-) -> "Report":
+def check(engine: str, spark_master: str, clickhouse: str | None, clickhouse_table: str, **options: Any) -> "Report":
     if engine != "spark" and _typed("spark_master"):
         raise click.UsageError("--spark-master needs --engine spark")
     if url := _clickhouse_url(clickhouse, options):

@@ -37,6 +37,8 @@ PORTABLE_RULES = ("calls", "damage", "lifecycle", "missing_spans", "notes", "ses
 """A test holds each of these to the same findings on both engines. One that merely translates might differ."""
 _SMALL_TABLES = ("_tombstones", "_damaged", "_expected_sessions", "_proxy_hosts")
 _MAX_TASKS = 10_000
+# Without it, what is cached keeps hundreds of partitions however small it is, and every later stage pays for them.
+_FIT_CACHED_PARTITIONS = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _CAUSE = re.compile(r"^(?:[\w.]+\.)?(\w+(?:Error|Exception): .+)$", re.MULTILINE)
 
 
@@ -54,7 +56,7 @@ class SparkReport(Report):
 def check(
     store: Location | None = None,
     *,
-    master: str | None = None,
+    master: str = "local[*]",
     since: datetime | None = None,
     **options: Unpack[Options],
 ) -> SparkReport:
@@ -78,7 +80,9 @@ def check(
         views = {f"_{table}": index.where(index[table].isNotNull()).select(f"{table}.*") for table in tables}
         views |= {name: _small_table(spark, local, name) for name in _SMALL_TABLES}
         for name in (*views, *translator.views):
-            (views[name] if name in views else spark.sql(translator.views[name])).createOrReplaceTempView(name)
+            view = views[name] if name in views else spark.sql(translator.views[name])
+            # Most rules read the derived views, and Spark would work each out again for every one.
+            (view if name in views else view.persist(StorageLevel.DISK_ONLY)).createOrReplaceTempView(name)
             cleanup.callback(spark.catalog.dropTempView, name)
 
         found = reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), map(spark.sql, rules))
@@ -95,11 +99,14 @@ def check(
 
 
 @contextmanager
-def _session(master: str | None) -> Iterator[Any]:
+def _session(master: str) -> Iterator[Any]:
     active = SparkSession.getActiveSession()
     try:
         with ExitStack() as cleanup:
-            yield active or cleanup.enter_context(_new_session(master))
+            spark = active or cleanup.enter_context(_new_session(master))
+            cleanup.callback(spark.conf.set, _FIT_CACHED_PARTITIONS, spark.conf.get(_FIT_CACHED_PARTITIONS))
+            spark.conf.set(_FIT_CACHED_PARTITIONS, "true")
+            yield spark
     except (PySparkException, Py4JError) as error:
         if "JAVA_GATEWAY_EXITED" in str(error):
             raise WhyspanError("Spark did not start; it needs Java 17 or later, and a valid master") from error
@@ -107,14 +114,13 @@ def _session(master: str | None) -> Iterator[Any]:
         raise WhyspanError(f"Spark failed: {causes[-1] if causes else error}") from error
 
 
-def _new_session(master: str | None) -> Any:
+def _new_session(master: str) -> Any:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    builder = SparkSession.builder.appName("whyspan check")
-    if master:
-        builder = builder.master(master)
-    if master and master.startswith("local"):
+    builder = SparkSession.builder.appName("whyspan check").config("spark.ui.showConsoleProgress", sys.stderr.isatty())
+    if master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         builder = builder.config(map={"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"})
-    return builder.getOrCreate()
+    return builder.master(master).getOrCreate()
 
 
 def _location(store: Store) -> str:
