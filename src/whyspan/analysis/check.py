@@ -40,6 +40,7 @@ class Report:
 
 
 def run_check(connection: Connection, since: datetime | None = None) -> Report:
+    connection.execute(sql_file("whyspan.analysis", "hold_attempts"))
     window = {"since_ns": nanoseconds(since) if since else 0}
     findings = [Finding(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "check"), window)]
     groups = [CoverageGroup(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "coverage"), window)]

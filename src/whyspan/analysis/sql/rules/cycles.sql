@@ -3,7 +3,7 @@
 WITH RECURSIVE
 pairs AS MATERIALIZED (SELECT DISTINCT trace_id, cause_trace_id FROM _crossings WHERE evidence = 'declared'),
 starts AS MATERIALIZED (
-    SELECT trace_id, min(start_ns) AS start_ns FROM _nodes WHERE trace_id IN (SELECT trace_id FROM pairs) GROUP BY trace_id
+    SELECT trace_id, first_start_ns AS start_ns FROM _traces WHERE trace_id IN (SELECT trace_id FROM pairs)
 ),
 backward AS MATERIALIZED (
     SELECT pairs.*
@@ -22,11 +22,13 @@ suspects (trace_id) AS (
     UNION
     SELECT pairs.trace_id FROM suspects JOIN pairs ON cause_trace_id = suspects.trace_id WHERE pairs.trace_id IN (FROM upstream)
 ),
-members AS MATERIALIZED (FROM _nodes WHERE trace_id IN (FROM suspects)),
+-- The planner takes a recursive query to be huge, and would hash every node to probe with it.
+few AS MATERIALIZED (SELECT unnest(list(trace_id)) FROM suspects),
+members AS MATERIALIZED (FROM _nodes WHERE trace_id IN (FROM few)),
 arcs AS (
     SELECT cause_trace_id, cause_span_id, cause_point, trace_id, span_id, effect_point
     FROM (FROM _links UNION ALL FROM _crossings)
-    WHERE evidence = 'declared' AND trace_id IN (FROM suspects)
+    WHERE evidence = 'declared' AND trace_id IN (FROM few)
     UNION ALL
     SELECT trace_id, parent_span_id, 0, trace_id, span_id, 0 FROM members WHERE parent_span_id IS NOT NULL
     UNION ALL
