@@ -43,11 +43,9 @@ class Upkeep:
     def _work(self) -> None:
         rest = self._rest / 5
         while not self._stopped.wait(rest):
-            began = time.monotonic()
             self._attempt("prune", self._prune_if_due)
             self._attempt("index and compact", self._compact_if_due)
-            # At most half of the time, so that senders come first.
-            rest = max(self._rest, time.monotonic() - began)
+            rest = self._rest
 
     def _attempt(self, what: str, task: Callable[[], None]) -> None:
         try:
