@@ -81,7 +81,7 @@ def wait_until(condition: Callable[[], bool], seconds: float = 900) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up after {seconds:g} s")
-        time.sleep(0.25)
+        time.sleep(1)
 
 
 @contextmanager
