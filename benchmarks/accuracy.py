@@ -44,6 +44,8 @@ class Answer:
     causes: list[str]
     slice: frozenset[str]
     findings: frozenset[str] = frozenset()
+    path_spans: int = 0
+    """From the first cause to the target."""
 
 
 @dataclass
@@ -85,8 +87,9 @@ def target_of(connection: Connection, case: Case) -> SpanKey:
 
 def ours(connection: Connection, case: Case, findings: Iterable[str]) -> Answer:
     explanation = explain(connection, target_of(connection, case), case.truth.get("wrong_value"))
+    path = len(explanation.root_causes[0].path) if explanation.root_causes else 0
     causes = [cause.span_id for cause in explanation.root_causes]
-    return Answer(causes, frozenset(view.span_id for view in explanation.slice), frozenset(findings) & BEHAVIOUR)
+    return Answer(causes, frozenset(view.span_id for view in explanation.slice), frozenset(findings) & BEHAVIOUR, path)
 
 
 def baselines(connection: Connection, case: Case) -> list[Answer]:
@@ -149,6 +152,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
     print(f"\nBroken chains found: {scores[0].broken_found}/{scores[0].broken}.", end=" ")
     print(f"Findings on healthy runs: {scores[0].false_findings}.")
+    if paths := [row[0].path_spans for row in answers if row[0].causes]:
+        print(f"Mean path from the first cause to the target: {sum(paths) / len(paths):.1f} spans.")
     return 0
 
 

@@ -89,9 +89,8 @@ def test_other_ids_names_values_and_order_give_the_same_answers(corpus, tmp_path
     others = [replace(case, truth=json.loads(renamed(json.dumps(case.truth)))) for case in cases]
     shuffled = [chance.sample(each, len(each)) for each in (decode(renamed(case.path.read_text())) for case in cases)]
     for case, before, after in zip(cases, found, answers(shuffled, others, tmp_path / "store"), strict=True):
-        assert after == accuracy.Answer(
-            [ids[cause] for cause in before.causes], frozenset(ids.get(id, id) for id in before.slice), before.findings
-        ), case.name
+        causes, members = [ids[cause] for cause in before.causes], frozenset(ids.get(id, id) for id in before.slice)
+        assert after == replace(before, causes=causes, slice=members), case.name
 
 
 @pytest.mark.live("a store for each recording")

@@ -542,6 +542,31 @@ def reworded_calls_with_one_answer_loop_until_the_limit(new):
     assert (first(world.why(target)), world.codes(target)) == ((searches[0].span_id, "loop"), ["loop", "step_limit"])
 
 
+@scenario
+def a_value_that_a_lost_run_only_repeats_is_followed_back_out(new):
+    host = new("Describe my car.")
+    source = host.call("registry", {}, {"plate": "KW-3318-T"})
+
+    def in_a_thread(_):
+        new("Write a line about KW-3318-T", name="poet").say("A fine car is KW-3318-T.")
+
+    relay = host.call("poet", {"task": "Write a line about KW-3318-T"}, "A fine car is KW-3318-T.", within=in_a_thread)
+    target = host.say("It says: a fine car is KW-3318-T.")
+    world = yield
+    assert [cause.span_id for cause in world.why(target, "KW-3318-T").root_causes] == [source.span_id]
+    assert first(world.why(relay, "KW-3318-T"))[0] == source.span_id
+
+
+@scenario
+def the_one_odd_input_of_a_wide_sum_is_found(new):
+    flow = new("Add up the meters.")
+    readings = [900_000.5 if meter == 230 else 100.5 + meter for meter in range(250)]
+    meters = [flow.step("meter", tool_attributes("meter", {"n": n}, {"kwh": kwh})) for n, kwh in enumerate(readings)]
+    target = flow.step("total", content(None, sum(readings)), links=[link(meter, "input") for meter in meters])
+    world = yield
+    assert first(world.why(target, str(sum(readings))))[0] == meters[230].span_id
+
+
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(world, name):
     stories, tools = world

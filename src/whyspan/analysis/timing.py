@@ -60,7 +60,6 @@ def critical_path(scene: Scene, target: Node) -> list[TimedSpan]:
 
 def _before(scene: Scene, node: Node, left: set[Node]) -> Node | None:
     """What held up its start: its parent or, for a root, the last of its causes."""
-    homes = [tool for tool, roots in scene.strays.items() if node in roots]
     causes = (scene.nodes.get(cause_of(edge)) for edge in scene.edges_into(node.span.key))
-    options = [node.parent] if node.parent else homes or [cause for cause in causes if cause]
+    options = [node.parent] if node.parent else scene.above(node) or [cause for cause in causes if cause]
     return max((each for each in options if each not in left), key=lambda each: each.span.end_ns, default=None)

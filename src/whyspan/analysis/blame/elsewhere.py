@@ -19,6 +19,7 @@ SEARCH_TRACES = 8
 LOST_CONTEXT = "lost_context"
 _SEARCH_NS = SEARCH_DAYS * 86_400 * 10**9
 _MAX_SEARCHES = 6
+_MAX_LOOKUPS = 50
 _MAX_WORDS = 300
 _SHARED_WORDS = 4
 
@@ -28,6 +29,7 @@ class Elsewhere:
         self._scene = scene
         self._read: dict[str, Trace] = {}
         self._searches = 0
+        self._lookups = 0
 
     def find_earlier_turns(self) -> None:
         """A prompt holds replies that no span in sight made: the conversation began in traces of another session id."""
@@ -94,7 +96,8 @@ class Elsewhere:
     def writer_of(self, reader: Node, needle: Needle) -> Node | None:
         """The latest call that put this value into a store, from which `reader` took it."""
         scene = self._scene
-        if needle.strength == COMMON:
+        self._lookups += 1
+        if needle.strength == COMMON or self._lookups > _MAX_LOOKUPS:
             return None
         writers = list(self._writers(reader, needle, scene.traces.values()))
         if not writers and self._may_search():
@@ -110,21 +113,21 @@ class Elsewhere:
             return scene.nodes[writer.span.key]
         return None
 
-    def other_calls(self, tool: Node) -> list[Node]:
-        """The same tool's other successful calls: those in sight or, if they are too few, those of recent traces."""
+    def calls_like(self, tool: Node) -> list[Node]:
+        """The same tool's successful calls: those in sight or, if they are too few, those of recent traces."""
 
         def among(traces: Iterable[Trace]) -> list[Node]:
             calls = (node for trace in traces for node in trace.order if node.step.kind == tool.step.kind)
-            return [n for n in calls if n.label == tool.label and n.step.outcome == OK and n is not tool]
+            return [n for n in calls if n.label == tool.label and n.step.outcome == OK]
 
-        others = among(self._scene.traces.values())
-        if len(others) < 2 and tool.step.tool and self._may_search():
+        found = among(self._scene.traces.values())
+        if len(found) < 3 and tool.step.tool and self._may_search():
             until = min(tool.span.start_ns, MAX_NS)
             bounds = {"since": until - _SEARCH_NS, "until": until, "count": SEARCH_TRACES}
-            others += among(
+            found += among(
                 self._traces("tool_traces", {"tool": tool.step.tool, "service": tool.span.resource.service, **bounds})
             )
-        return others
+        return found
 
     def _writers(self, reader: Node, needle: Needle, traces: Iterable[Trace]) -> Iterator[Node]:
         for trace in traces:

@@ -55,7 +55,7 @@ class Inquiry:
             scene.limitations[f"{value!r} is too common to trace. Give more of the text around it."] = None
             return None
         start = Visit(target, needle)
-        if not needle.is_in(scene.output(target)) and not self._tracer.inner_holder(target, needle):
+        if not needle.is_in(scene.output(target)) and not self._scene.inner_holder(target, needle):
             holders = (node for node in scene.upstream() if needle.is_in(scene.output(node)))
             if needle.is_in(scene.input(target)):
                 start.made = False
@@ -79,7 +79,7 @@ class Inquiry:
     def about_wrong_outcome(self, target: Node, reason: str) -> list[Suspect]:
         """It was marked as wrong. The values that the mark names are followed first."""
         said, suspects = self._scene.content(reason), []
-        named = [piece for piece in pieces_of(reason) if self._tracer.inner_holder(target, piece)]
+        named = [piece for piece in pieces_of(reason) if self._scene.inner_holder(target, piece)]
         for needle in dict.fromkeys((*_with_pieces(target.step.output), *named)):
             suspects += self._walk(Visit(target, needle), SINGLED_OUT if needle.is_in(said) else 0)
         if not suspects:
@@ -184,7 +184,7 @@ class Inquiry:
         suspects: list[Suspect] = []
         if node.step.kind != TOOL or node.step.arguments is None:
             for piece in pieces_of(error.text):
-                if piece not in candidates and (inner := self._tracer.inner_holder(node, piece)):
+                if piece not in candidates and (inner := self._scene.inner_holder(node, piece)):
                     suspects += self._walk(call.to(inner, piece), SINGLED_OUT) if inner.step.outcome != FAILED else []
                 elif piece not in candidates:
                     candidates[piece] = True

@@ -1,9 +1,10 @@
 """The spans that one question looks at, and the edges among them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-from whyspan.analysis.blame.values import Content
+from whyspan.analysis.blame.values import Content, Needle
 from whyspan.contract import names
 from whyspan.dialects.content import as_text
 from whyspan.dialects.messages import Part
@@ -17,6 +18,7 @@ from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection
 
 PARENT, RETURN = "parent", "return"
+_MAX_ANCESTORS = 64
 _TREE_TYPES = (PARENT, RETURN, "within")
 
 
@@ -107,6 +109,28 @@ class Scene:
             given = "\n".join(as_text(part.content) for part in prompt) if prompt else node.step.arguments
             self._inputs[node] = self.content(given)
         return self._inputs[node]
+
+    def was_given(self, node: Node, needle: Needle) -> bool:
+        if node.step.kind == MODEL:
+            return any(needle.is_in(self.content(part.content)) for part in node.step.conversation.prompt)
+        return needle.is_in(self.input(node))
+
+    def inner_holder(self, node: Node, needle: Needle) -> Node | None:
+        """The last span below it to have made the value, which it then only echoed."""
+        holders = []
+        pending = self.below(node)
+        while pending:
+            inner = pending.pop()
+            if needle.is_in(self.output(inner)) and operation_on_state(inner) in (None, "read"):
+                holders.append(inner)
+            else:
+                pending += self.below(inner)
+        return max(holders, key=lambda each: (each.step.outcome != FAILED, each.span.end_ns, each.first), default=None)
+
+    def above(self, node: Node) -> list[Node]:
+        """Its nearest ancestors and, in a trace that lost its context, the tool that ran that trace."""
+        line = [node, *islice(ancestors(node), _MAX_ANCESTORS)]
+        return line[1:] + [tool for tool, roots in self.strays.items() if line[-1] in roots]
 
     def below(self, node: Node) -> list[Node]:
         """What it waited for: its children, and the traces that lost its context."""

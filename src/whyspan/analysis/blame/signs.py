@@ -1,13 +1,14 @@
 """What a trace shows against one result among several that could be to blame."""
 
 import statistics
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from whyspan.analysis import explanation as how
 from whyspan.analysis.blame.errors import ErrorKind
 from whyspan.analysis.blame.scene import Scene
 from whyspan.analysis.blame.trail import Suspect, Visit
-from whyspan.analysis.blame.values import Needle, needle_for, needles_in
+from whyspan.analysis.blame.values import Needle, needle_for, needles_in, number_in
 from whyspan.dialects.content import as_text, decoded, fields, mapping
 from whyspan.dialects.outcomes import exception_type
 from whyspan.dialects.step import AGENT, FAILED, MODEL, OK, RUN, TOOL
@@ -64,29 +65,40 @@ def mix_ups(scene: Scene, call: Visit, needle: Needle, origins: list[Suspect]) -
             yield Suspect(call.to(model, needle), how.TRANSFORM, reason, origin.score + 1, weak=True)
 
 
-def oddity(node: Node, needle: Needle | None, others: list[Node]) -> str | None:
-    """How its result is unlike those of the same tool's other calls, if they agree among themselves."""
-    results = [other.step.result for other in others if other.step.result is not None]
-    if len(results) < 2 or node.step.result is None:
+class Usual:
+    """What one tool's calls return. They include the call that is judged."""
+
+    def __init__(self, calls: Sequence[Node]) -> None:
+        results = [call.step.result for call in calls if call.step.result is not None]
+        self._shapes = Counter(map(_shape, results))
+        self._numbers: dict[str, list[float]] = {}
+        for result in results:
+            for name, number in _numbers(result).items():
+                self._numbers.setdefault(name, []).append(number)
+        for numbers in self._numbers.values():
+            numbers.sort()
+
+    def oddity(self, call: Node, needle: Needle | None) -> str | None:
+        """How its result is unlike all the others, of which there must be two."""
+        if call.step.result is None or self._shapes.total() < 3:
+            return None
+        for name, number in _numbers(call.step.result).items():
+            numbers = self._numbers.get(name, [])
+            if len(numbers) > 2 and (needle is None or needle.number in (None, number)):
+                # Only the least or the greatest can be beyond all the rest.
+                others = numbers[1:] if number == numbers[0] else numbers[:-1] if number == numbers[-1] else None
+                if others and _is_far(number, others[0], others[-1]):
+                    return f"its other calls returned about {statistics.median(others):.6g}"
+        if len(self._shapes) == 2 and self._shapes[_shape(call.step.result)] == 1:
+            return "its result has another form than those of its other calls"
         return None
-    for name, value in fields(node.step.result):
-        if (number := _number(value)) is None or (needle and needle.number not in (None, number)):
-            continue
-        usual = [n for result in results for key, v in fields(result) if key == name and (n := _number(v)) is not None]
-        if len(usual) >= 2 and _is_far(number, usual):
-            return f"its other calls returned about {statistics.median(usual):.6g}"
-    shapes = {_shape(result) for result in results}
-    if len(shapes) == 1 and _shape(node.step.result) not in shapes:
-        return "its result has another form than those of its other calls"
-    return None
 
 
-def _number(value: object) -> float | None:
-    return needle_for(value).number if len(str(value)) < 24 else None
+def _numbers(result: object) -> dict[str, float]:
+    return {name: number for name, value in fields(result) if (number := number_in(value)) is not None}
 
 
-def _is_far(number: float, usual: list[float]) -> bool:
-    low, high = min(usual), max(usual)
+def _is_far(number: float, low: float, high: float) -> bool:
     if low <= 0:
         return low == 0 and number < 0
     return number > high * max(_FAR, high / low) or number < low / max(_FAR, high / low)

@@ -41,6 +41,9 @@ class Suspect:
     weak: bool = False
 
 
+Found = Iterator[Visit | Suspect]
+
+
 def hops(scene: Scene, visit: Visit) -> list[Hop]:
     """From this visit to the target. Where only the value joins two spans, the scene gets a matched edge."""
     path: list[Hop] = []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from whyspan.dialects.content import as_text, fields, is_distinctive, phrase
@@ -42,6 +42,7 @@ _TOKEN = re.compile(r"""[^\s"`()\[\]{}<>=;|\\]+""")
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`\n]{3,80})\1""")
 _IDENTIFIER = re.compile(r".*(?:\d|\w@\w|\w/\w|\w\.[a-z]{2}).*")
 _MAX_PIECES = 16
+_QUOTED_CHARACTERS = 80
 Date = tuple[str | None, int, int]
 
 
@@ -109,6 +110,12 @@ class Needle:
         )
 
     @property
+    def quoted(self) -> str:
+        text = " ".join(self.text[: 2 * _QUOTED_CHARACTERS].split())
+        text = text if len(text) <= _QUOTED_CHARACTERS else text[: _QUOTED_CHARACTERS - 1] + "…"
+        return text if self.number is not None else f"'{text}'"
+
+    @property
     def is_prose(self) -> bool:
         return self.number is None and self.date is None and " " in self.text.strip()
 
@@ -119,7 +126,11 @@ class Needle:
 
 
 def needle_for(value: Any) -> Needle:
-    text = (f"{value:.15g}" if isinstance(value, float) else as_text(value)).strip()
+    return _needle((f"{value:.15g}" if isinstance(value, float) else as_text(value)).strip())
+
+
+@lru_cache(maxsize=1024)
+def _needle(text: str) -> Needle:
     content = Content(text)
     found = content.phrase.split()
     if (
@@ -140,6 +151,11 @@ def needle_for(value: Any) -> Needle:
         return Needle(text, content.phrase, COMMON)
     is_address = " " not in text and len(found) > 1 and len(text) >= 10
     return Needle(text, content.phrase, DISTINCTIVE if is_address or is_distinctive(found) else PLAIN)
+
+
+def number_in(value: Any) -> float | None:
+    """The number that a field is, in whatever spelling."""
+    return needle_for(value).number if len(str(value)) <= _MAX_NUMBER_CHARACTERS else None
 
 
 def needles_in(value: Any, limit: int = _MAX_PIECES) -> list[tuple[str, Needle]]:

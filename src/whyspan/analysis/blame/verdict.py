@@ -6,12 +6,13 @@ from itertools import pairwise
 from whyspan.analysis import explanation as how
 from whyspan.analysis.blame.elsewhere import Elsewhere
 from whyspan.analysis.blame.scene import Scene
-from whyspan.analysis.blame.signs import oddity, swallowed_error
+from whyspan.analysis.blame.signs import Usual, swallowed_error
 from whyspan.analysis.blame.trail import Suspect, hops
 from whyspan.dialects.step import FAILED, MODEL, OK, OTHER, TOOL
 from whyspan.graph.recovery import HANDLED, RETRIED, WENT_ON, same_error
 from whyspan.graph.tables import DECLARED, DERIVED, MATCHED
 from whyspan.graph.trace import Node
+from whyspan.otlp.span import SpanKey
 
 MAX_CAUSES = 10
 _MAX_RULED_OUT = 20
@@ -33,13 +34,16 @@ def rank(scene: Scene, elsewhere: Elsewhere, suspects: Sequence[Suspect]) -> lis
     best: dict[Node, Suspect] = {}
     for suspect in sorted(suspects, key=lambda suspect: -suspect.score):
         best.setdefault(suspect.visit.node, suspect)
-    results = [suspect for suspect in best.values() if suspect.mechanism in _RESULTS][:_MAX_EXAMINED]
-    rivals = [each for each in results if each.mechanism == how.TOOL_RESULT and results[0].score - each.score < _ODD]
+    results = [suspect for suspect in best.values() if suspect.mechanism in _RESULTS]
+    rivals = {each for each in results if each.mechanism == how.TOOL_RESULT and results[0].score - each.score < _ODD}
+    usual: dict[str, Usual] = {}
     for suspect in results:
         node = suspect.visit.node
         signs = [(swallowed_error(scene, node), _SWALLOWED)]
         if len(rivals) > 1 and suspect in rivals:
-            signs.append((oddity(node, suspect.visit.needle, elsewhere.other_calls(node)), _ODD))
+            if node.label not in usual:
+                usual[node.label] = Usual(elsewhere.calls_like(node))
+            signs.append((usual[node.label].oddity(node, suspect.visit.needle), _ODD))
         for sign, points in signs:
             if sign:
                 suspect.score += points
@@ -77,9 +81,8 @@ def _root_cause(scene: Scene, suspect: Suspect) -> how.RootCause:
 def rule_out(scene: Scene, causes: Sequence[how.RootCause], suspects: Sequence[Suspect]) -> list[how.RuledOut]:
     on_paths = {(hop.trace_id, hop.span_id) for cause in causes for hop in cause.path} | {scene.target}
     others = [node for node in scene.upstream() if node.span.key not in on_paths]
-    reasons = dict(
-        _failures(others, [scene.nodes[key] for key in scene.slice.depths if key in on_paths & scene.nodes.keys()][:20])
-    )
+    blamed = [scene.nodes[SpanKey(cause.trace_id, cause.span_id)] for cause in causes] + scene.upstream()[:1]
+    reasons = dict(_failures(others, blamed))
     outranked = {suspect.visit.node for suspect in suspects}
     for node in others if causes else ():
         if node.step.kind == TOOL and node.step.outcome == OK and node.step.result is not None:

@@ -80,4 +80,4 @@ def _quoted_write(tracer: Tracer, visit: Visit, value: Needle, uri: str, score: 
         if origin.mechanism in (how.TOOL_RESULT, how.SHARED_STATE) and not origin.visit.change:
             origin.score, origin.reason = score + 1, f"{origin.reason}; it was then written to {uri}"
             yield origin
-    yield Suspect(visit, how.SHARED_STATE, f"it wrote {value.text!r}, which the failure quotes, to {uri}", score)
+    yield Suspect(visit, how.SHARED_STATE, f"it wrote {value.quoted}, which the failure quotes, to {uri}", score)
