@@ -34,7 +34,7 @@ def histories(rounds, seed=0):
 
 
 @contextmanager
-def spark_cluster(directory, environment):
+def spark_cluster(directory):
     """A standalone master and two workers. Gives the master's URL, and the environment for a driver."""
     import pyspark
 
@@ -46,18 +46,14 @@ def spark_cluster(directory, environment):
         "spark.executor.memory 600m\nspark.scheduler.minRegisteredResourcesRatio 1\nspark.cores.max 2\n"
         f"spark.driver.extraJavaOptions {java}\nspark.executor.extraJavaOptions {java}\n"
     )
-    environment = (
-        os.environ
-        | environment
-        | {
-            "SPARK_HOME": str(home),
-            "SPARK_CONF_DIR": str(directory),
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_DIRS": str(directory),
-            "SPARK_DAEMON_JAVA_OPTS": java,
-            "PYSPARK_PYTHON": sys.executable,
-        }
-    )
+    environment = os.environ | {
+        "SPARK_HOME": str(home),
+        "SPARK_CONF_DIR": str(directory),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_DIRS": str(directory),
+        "SPARK_DAEMON_JAVA_OPTS": java,
+        "PYSPARK_PYTHON": sys.executable,
+    }
     with ExitStack() as cleanup:
 
         def start(name, role, *arguments):
