@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.commands import cli
-from tests.support.needs import program
+from tests.support.commands import cli, run_python
+from tests.support.needs import ROOT, program
 from tests.support.scenes import SECRET_ELSEWHERE, build, ref
 
 
@@ -64,3 +64,12 @@ def test_graphviz_draws_the_dot(cases):
 
     assert {"ROOT CAUSE", "find_order", "researcher"} <= set(texts(cases.failed))
     assert any(text.startswith('</script><img src=x onerror="window') for text in texts(cases.markup))
+
+
+def test_what_a_replayed_decision_prints_stays_out_of_the_answer():
+    source = (ROOT / "examples/decisions/approval.py").read_text()
+    run_python(source.replace('    return "approve" if', '    print("thinking")\n    return "approve" if'))
+    printed = cli("why", "--load", "app.py", "--json")
+    assert printed.json["replays"]
+    assert "thinking" in printed.err
+    assert "Replay of approve: Only both together" in cli("why", "--load", "app.py").out

@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from typing import Any, cast
 
 import click
@@ -39,10 +41,15 @@ def command(form: str, as_json: bool, everything: bool, narrate: bool, judge: bo
 
         required_endpoint()
     limitations = engines.fetch_for_why(options)
+    # A decision that is replayed may print, and that must not end up in the answer.
+    aside = redirect_stdout(sys.stderr)
     if form in _DRAWN:
-        click.echo(_drawn(form, limitations, **options))
+        with aside:
+            document = _drawn(form, limitations, **options)
+        click.echo(document)
         return
-    explanation = why(**options)
+    with aside:
+        explanation = why(**options)
     explanation.limitations.extend(limitations)
     if form == "retry-note":
         click.echo("\n".join(map(plain, retry_note(explanation).splitlines())))
@@ -50,6 +57,8 @@ def command(form: str, as_json: bool, everything: bool, narrate: bool, judge: bo
         print_json(jsonable(explanation) | jsonable(ask_opinions(explanation, narrate=narrate, judge=judge)))
     else:
         print_explanation(explanation, everything=everything)
+        for replay in explanation.replays:
+            click.echo(f"\nReplay of {plain(replay.name)}: {plain(replay.diagnosis)}")
         print_opinions(ask_opinions(explanation, narrate=narrate, judge=judge))
 
 
