@@ -44,7 +44,7 @@ def drift_rule(connection: Connection) -> str:
     runs = connection.execute(sql_file("whyspan.analysis", "drift_runs"), {"limit": MAX_RUNS + 1}).fetchall()
     if len(runs) > MAX_RUNS:
         logger.warning("topic_drift was judged for the latest %d runs only", MAX_RUNS)
-    notes = []
+    notes: list[NoteRow] = []
     for start in range(0, min(len(runs), MAX_RUNS), _TRACES_AT_ONCE):
         group = runs[start : min(start + _TRACES_AT_ONCE, MAX_RUNS)]
         members: dict[str, list[Node]] = defaultdict(list)

@@ -17,14 +17,19 @@ from whyspan.store.segments import Store
 Location = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
-    """The fields of `Policy`, and the files to read in place of a store."""
+class Source(TypedDict, total=False):
+    """The files to read in place of a store, and the fields of `Policy` that set deadlines."""
 
     files: Sequence[Location]
     as_of: datetime | None
     final: bool
     timeout: float
     grace: float
+
+
+class Options(Source, total=False):
+    """With the fields of `Policy` that shape findings."""
+
     require_contract: bool
     expect_sessions: Sequence[str]
     proxy_hosts: Sequence[str]
@@ -42,7 +47,7 @@ def connect(store: Location | None = None, **options: Unpack[Options]) -> Connec
     return open_snapshot(store, options).connection
 
 
-def open_snapshot(store: Location | None, options: Options, *, findings: bool = True) -> Snapshot:
+def open_snapshot(store: Location | None, options: Source, *, findings: bool = True) -> Snapshot:
     files = options.get("files")
     settings = {key: value for key, value in options.items() if key != "files"}
     policy = Policy(**settings | ({"final": True} if files else {}))  # type: ignore[arg-type]

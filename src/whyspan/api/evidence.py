@@ -13,7 +13,7 @@ from whyspan.analysis.replay.records import is_decision
 from whyspan.analysis.replay.report import Replay
 from whyspan.analysis.targets import find_target
 from whyspan.analysis.upstream import Upstream
-from whyspan.api.connect import Location, Options, open_snapshot
+from whyspan.api.connect import Location, Source, open_snapshot
 from whyspan.contract.errors import WhyspanError
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection
@@ -29,12 +29,12 @@ def replay(
     changes: Mapping[str, object] | None = None,
     repeats: int | None = None,
     budget: int = DEFAULT_BUDGET,
-    **options: Unpack[Options],
+    **options: Unpack[Source],
 ) -> Replay:
     """Run a recorded decision again, and find which of its inputs gave the outcome.
 
     `load` names the code that may be run: modules, files or functions. `changes` gives ports or their fields other
-    values, to see what would have happened. Takes the options of `connect`.
+    values, to see what would have happened.
     """
     effort, library = Effort(repeats, budget), Library(load)
     with open_snapshot(store, options, findings=False).connection as connection:
@@ -72,19 +72,19 @@ def _unfollowed(upstream: Upstream, decisions: list[SpanKey]) -> list[SpanKey]:
     return last
 
 
-def provenance(id: str, store: Location | None = None, *, field: str = "", **options: Unpack[Options]) -> Provenance:
+def provenance(id: str, store: Location | None = None, *, field: str = "", **options: Unpack[Source]) -> Provenance:
     """Follow a span's output, or one field of it such as `items[0].price`, back to its origin."""
     with open_snapshot(store, options, findings=False).connection as connection:
         return trace_field(connection, find_target(connection, id), field)
 
 
-def history(uri: str, store: Location | None = None, **options: Unpack[Options]) -> list[Access]:
+def history(uri: str, store: Location | None = None, **options: Unpack[Source]) -> list[Access]:
     """The latest 1,000 reads and writes of a resource, earliest first."""
     with open_snapshot(store, options, findings=False).connection as connection:
         return accesses.history(connection, uri)
 
 
-def state_at(id: str, store: Location | None = None, **options: Unpack[Options]) -> list[Access]:
+def state_at(id: str, store: Location | None = None, **options: Unpack[Source]) -> list[Access]:
     """For each resource, the last thing that a step's agent had read or written when that step ended."""
     with open_snapshot(store, options, findings=False).connection as connection:
         return accesses.seen_at(connection, find_target(connection, id))

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from whyspan.analysis.policy import nanoseconds
 from whyspan.analysis.targets import find_target
-from whyspan.api.connect import Location, Options, open_snapshot
+from whyspan.api.connect import Location, Source, open_snapshot
 from whyspan.api.questions import answer_why
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import sql_file
@@ -31,7 +31,7 @@ def lessons(
     min_runs: int = 2,
     since: datetime | None = None,
     limit: int = DEFAULT_FAILURES,
-    **options: Unpack[Options],
+    **options: Unpack[Source],
 ) -> list[Lesson]:
     """From the latest `limit` traces with a failure; the most frequent first."""
     taught: dict[tuple[str, str], dict[SpanKey, SpanKey]] = defaultdict(dict)

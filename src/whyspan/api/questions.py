@@ -9,7 +9,7 @@ from whyspan.analysis.replay.loading import Library, Load
 from whyspan.analysis.targets import find_target
 from whyspan.analysis.tested import TestedExplanation, add_tested_causes
 from whyspan.analysis.why import explain
-from whyspan.api.connect import Location, Options, connect, open_snapshot
+from whyspan.api.connect import Location, Options, Source, connect, open_snapshot
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection
 
@@ -26,9 +26,9 @@ def why(
     *,
     value: str | None = None,
     load: Load = (),
-    **options: Unpack[Options],
+    **options: Unpack[Source],
 ) -> TestedExplanation:
-    """Explain a span, trace or run; by default, the latest failure. Takes the options of `connect`.
+    """Explain a span, trace or run; by default, the latest failure.
 
     `load` names the modules whose decisions may be run again, to test the causes.
     """

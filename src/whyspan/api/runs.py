@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Unpack
 
 from whyspan.analysis.policy import nanoseconds
-from whyspan.api.connect import Location, Options, open_snapshot
+from whyspan.api.connect import Location, Source, open_snapshot
 from whyspan.store.database import Row, fetch_rows, sql_file
 
 
@@ -16,7 +16,7 @@ def list_runs(
     states: Sequence[str] = (),
     session: str | None = None,
     limit: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[Source],
 ) -> list[Row]:
     filters = {
         "states": list(states),

@@ -12,7 +12,7 @@ from whyspan.analysis.replay.values import why_lost
 from whyspan.analysis.rollback import FAILED, IN_DOUBT, PENDING, SKIPPED, UNDONE, Rollback, Undo, plan_rollback
 from whyspan.analysis.targets import find_target
 from whyspan.api.annotating import annotate
-from whyspan.api.connect import Location, Options, open_snapshot
+from whyspan.api.connect import Location, Source, open_snapshot
 from whyspan.contract import names
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.contract.settings import store_location
@@ -30,7 +30,7 @@ def rollback(
     apply: bool = False,
     load: Load = (),
     skip: Sequence[str] = (),
-    **options: Unpack[Options],
+    **options: Unpack[Source],
 ) -> Rollback:
     """List the side effects downstream of a step, last first. With `apply`, run their compensations from `load`.
 
@@ -58,7 +58,7 @@ def rollback(
 
 
 def _plan(
-    id: str, store: Location | None, skip: Sequence[str], options: Options
+    id: str, store: Location | None, skip: Sequence[str], options: Source
 ) -> tuple[Rollback, dict[SpanKey, Span]]:
     with open_snapshot(store, options, findings=False).connection as connection:
         plan, nodes = plan_rollback(connection, find_target(connection, id))

@@ -76,7 +76,7 @@ def chat_turn(sku: str) -> None:
     (stock_step, stock), (pricing_step, pricing) = (job.result() for job in jobs)
     with whyspan.step("merge answers", input={"stock": stock, "pricing": pricing}) as merge:
         whyspan.caused_by(stock=stock_step, pricing=pricing_step)
-        # The fault: a price in cents is taken for euros.
+        # The fault: the look-up gives cents without saying so, and the merge takes them for euros.
         order = {"ship": stock["available"] > 0, "euros": pricing["price"]}
         merge.set_output(order)
     whyspan.caused_by(merge)

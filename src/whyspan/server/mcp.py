@@ -3,12 +3,12 @@
 import functools
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 
 from whyspan.api import questions
-from whyspan.api.connect import Options
+from whyspan.api.connect import Options, Source
 from whyspan.api.readonly import open_readonly, run_select
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.contract.extras import needs_extra
@@ -68,7 +68,7 @@ def serve_mcp(store: str | None, options: Options) -> None:
 
         Give `value`, a piece of the span's output that is wrong, to trace it back to where it entered.
         """
-        return _bounded(jsonable(questions.why(id, store, value=value, **options)))
+        return _bounded(jsonable(questions.why(id, store, value=value, **cast(Source, options))))
 
     @tool
     def sql(query: str) -> dict[str, Any]:
