@@ -73,6 +73,7 @@ def a_reformatted_value_is_followed_through_a_sub_agent(new):
         *("appraise", "chat", "ask_expert", "chat", "issue_policy", "agent")
     ]
     assert [each.span_id for each in why.ruled_out] == [found[1].span_id]
+    assert [each.span_id for each in world.why(target, "1287500").ruled_out] == [found[1].span_id]
     assert sum(span.own_ms for span in why.critical_path) == pytest.approx(why.totals.elapsed_ms)
     text = cli("why", target.span_id, "--store", world.path).out
     assert text.index("Path") < text.index("Root cause: appraise") < text.index("Ruled out")

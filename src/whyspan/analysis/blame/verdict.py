@@ -109,5 +109,6 @@ def _failures(others: Sequence[Node], blamed: Sequence[Node]) -> Iterator[tuple[
         is_noise = (
             node.recovery == HANDLED and node.step.kind not in (TOOL, MODEL) and len(failed) > _MAX_RULED_OUT // 2
         )
-        if not (only_passes_on or is_later or is_noise):
+        has_arrived = not node.recovery and any(same_error(node, each) for each in blamed)
+        if not (only_passes_on or has_arrived or is_later or is_noise):
             yield node, f"{_RECOVERIES[node.recovery]}: {how.preview(node.step.error) or 'no message'}"
