@@ -10,8 +10,8 @@ KEY = "an-unusual-provider-key"
 CONFIG = {"models": {"providers": {"proxy": {"baseUrl": f"https://proxy.test/v1?key={KEY}", "apiKey": KEY}}}}
 
 
-def diagnostic(type, trace="a", **fields):
-    return {"kind": "diagnostic", "event": {"type": type, "sessionKey": "main", "trace": {"traceId": trace}, **fields}}
+def diagnostic(type, **fields):
+    return {"kind": "diagnostic", "event": {"type": type, "sessionKey": "main", "trace": {"traceId": "a"}, **fields}}
 
 
 def hook(name, **fields):
@@ -38,6 +38,10 @@ def received(message):
 def tool(run, name, call, *between, result="", **params):
     fields = {"runId": run, "toolName": name, "toolCallId": call, "params": params}
     return [hook("before_tool_call", **fields), *between, hook("after_tool_call", **fields, result={"content": result})]
+
+
+def approval(decision):
+    return diagnostic("security.event", category="approval", policy={"decision": decision}, trace={"spanId": "around"})
 
 
 def spawned(run):
@@ -73,6 +77,11 @@ OPENCLAW = {
     "blocked": attempt(
         "n", diagnostic("tool.execution.blocked", runId="n", toolName="exec", toolCallId="t", deniedReason="policy")
     ),
+    "approval": [
+        diagnostic("run.started", runId="v", trace={"parentSpanId": "around"}),
+        *tool("v", "exec", "t", approval("ask"), approval("deny"), command="rm list.txt"),
+        diagnostic("run.completed", runId="v", outcome="completed"),
+    ],
     "direct": attempt(
         "i",
         *model("i", SPAN_ID, provider="built-in"),
@@ -219,6 +228,14 @@ def test_a_blocked_tool_fails_with_its_reason(openclaw):
     run = openclaw.run(service="blocked")
     assert [span["status_message"] for span in openclaw.steps(run, "execute_tool")] == [
         "permission was refused: policy"
+    ]
+
+
+def test_an_approval_stands_under_the_command_that_waits_for_it(openclaw):
+    run = openclaw.run(service="approval")
+    (call,), permissions = openclaw.steps(run, "execute_tool"), openclaw.steps(run, "permission")
+    assert [(span["parent_span_id"], span["status"]) for span in permissions] == [
+        (call["span_id"], status) for status in ("unset", "error")
     ]
 
 

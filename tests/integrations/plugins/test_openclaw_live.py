@@ -72,10 +72,10 @@ def test_a_command_and_a_follow_up_break_no_chain(traces):
     assert [(run["state"], run["model_calls"]) for run in runs] == [("completed", calls) for calls in (0, 1, 0, 1)]
 
 
-def test_a_command_that_nobody_approves_is_refused(traces):
-    run = traces.run(run_id="denied")
-    (call,), answer = traces.steps(run, "execute_tool"), traces.steps(run, "permission")[-1]
-    assert (call["status"], answer["status"], answer["parent_span_id"]) == ("error", "error", call["span_id"])
+def test_a_command_that_cannot_be_approved_fails_with_the_reason(traces):
+    (call,) = traces.steps(traces.run(run_id="denied"), "execute_tool")
+    assert call["status"] == "error"
+    assert "approval" in call["status_message"].lower()
 
 
 def test_a_failover_says_what_was_asked_for_and_what_ran(traces):
