@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,28 +9,28 @@ from typing import Any, TypeVar
 
 import click
 
+from whyspan.contract.errors import WhyspanError
 from whyspan.contract.lifecycle import DEFAULT_GRACE, DEFAULT_TIMEOUT
+from whyspan.contract.settings import duration_seconds
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)")
-
 
 def seconds(value: object) -> float:
-    if not (found := _DURATION.fullmatch(str(value).strip().lower())):
-        raise click.BadParameter(f"{value!r} is not a duration such as 90s, 15m, 12h or 30d")
-    return float(found[1]) * _UNITS[found[2]]
+    try:
+        return duration_seconds(value)
+    except WhyspanError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def moment(value: object) -> datetime:
-    """A time in ISO 8601 (UTC unless it has a zone), or a duration ago."""
+    """A time in ISO 8601 (UTC unless it has a zone), or a duration ago. A bare number other than 0 is neither."""
     text = str(value).strip()
     try:
-        if (found := _DURATION.fullmatch(text.lower())) and (found[2] or not float(found[1])):
-            return datetime.now(UTC) - timedelta(seconds=seconds(text))
+        if text == "0" or text[-1:].lower() in tuple("smhdw"):
+            return datetime.now(UTC) - timedelta(seconds=duration_seconds(text))
         time = datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
+    except (WhyspanError, ValueError, OverflowError):
         raise click.BadParameter(f"{value!r} is not a time such as 2026-03-01T09:30Z, or an age such as 2h") from None
     return time.replace(tzinfo=time.tzinfo or UTC)
 

@@ -1,12 +1,16 @@
 """Settings from `WHYSPAN_*` variables, then `whyspan.toml`. Flags and arguments come before both."""
 
 import os
+import re
 from typing import Any
 
 from whyspan.contract.errors import WhyspanError
 
 SETTINGS_FILE = "whyspan.toml"
 DEFAULT_STORE = ".whyspan"
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)")
 
 
 def read_settings_file() -> dict[str, Any]:
@@ -29,3 +33,10 @@ def setting(name: str, default: Any = None) -> Any:
 
 def store_location(given: str | os.PathLike[str] | None = None) -> str:
     return os.fspath(given) if given else str(setting("store", DEFAULT_STORE))
+
+
+def duration_seconds(value: object) -> float:
+    """A bare number is seconds."""
+    if not (found := _DURATION.fullmatch(str(value).strip().lower())):
+        raise WhyspanError(f"{value!r} is not a duration such as 90s, 15m, 12h or 30d")
+    return float(found[1]) * _UNITS[found[2]]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.contract.settings import setting
+from whyspan.contract.settings import duration_seconds, setting
 
 MAX_REPLY_BYTES = 1 << 20
 DEFAULT_TIMEOUT = 60.0
@@ -36,7 +36,7 @@ def configured_endpoint() -> Endpoint | None:
     try:
         if urlsplit(str(url)).scheme not in ("http", "https"):
             raise ValueError("model_url must begin with http:// or https://")
-        return Endpoint(str(url), str(model), float(setting("model_timeout", DEFAULT_TIMEOUT)))
+        return Endpoint(str(url), str(model), duration_seconds(setting("model_timeout", DEFAULT_TIMEOUT)))
     except (ValueError, TypeError) as error:
         raise WhyspanError(f"the model's settings are wrong: {error}") from error
 
