@@ -8,7 +8,7 @@ from whyspan.analysis.check import Report
 from whyspan.analysis.explanation import Explanation
 from whyspan.analysis.policy import nanoseconds
 from whyspan.api import questions
-from whyspan.api.connect import Options
+from whyspan.api.connect import Options, Source
 from whyspan.contract.errors import WhyspanError
 from whyspan.integrations.clickhouse.table import DEFAULT_TABLE, References, TraceTable, open_table
 
@@ -40,7 +40,7 @@ def check(url: str, table: str = DEFAULT_TABLE, *, since: datetime | None = None
 
 
 def why(
-    url: str, id: str | None = None, table: str = DEFAULT_TABLE, *, value: str | None = None, **options: Unpack[Options]
+    url: str, id: str | None = None, table: str = DEFAULT_TABLE, *, value: str | None = None, **options: Unpack[Source]
 ) -> Explanation:
     """Like `whyspan.why`, from the target's trace, those of its run and session, and all that they refer to."""
     store, limitations = fetch_around(url, id, table)
