@@ -120,3 +120,11 @@ def test_ten_percent_parent_based_sampling_gives_no_finding():
     report = whyspan.check(final=True)
     assert (report.findings, noticed) == ([], [])
     assert 5 < report.coverage.in_runs == report.coverage.calls < 50
+
+
+def test_the_timeout_setting_is_the_commands(monkeypatch):
+    monkeypatch.setenv("WHYSPAN_TIMEOUT", "0.01s")
+    overdue = threading.Event()
+    provider, _ = set_up(whyspan.CausalityProcessor(lambda finding: overdue.set()))
+    with whyspan.run("hangs", tracer_provider=provider):
+        assert overdue.wait(30)

@@ -12,4 +12,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise WhyspanError(f'{error.name} is not installed; in a clone of whyspan, run: pip install ".[{extra}]"') from error
+        raise WhyspanError(
+            f'{error.name} is not installed; in a clone of whyspan, run: pip install ".[{extra}]"'
+        ) from error

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from whyspan.contract import names
 from whyspan.contract.findings import Finding
 from whyspan.contract.lifecycle import DEFAULT_TIMEOUT, identifier, is_timeout
-from whyspan.contract.settings import setting
+from whyspan.contract.settings import duration_seconds, setting
 from whyspan.otlp.readable import attributes_of
 from whyspan.sdk.context import Stamp, current_stamp, remember_stamp
 from whyspan.sdk.ledger import Ledger
@@ -40,7 +40,7 @@ class CausalityProcessor(SpanProcessor):
     ) -> None:
         self._timeout = DEFAULT_TIMEOUT
         with guard:
-            self._timeout = timeout if is_timeout(timeout) else float(setting("timeout", DEFAULT_TIMEOUT))
+            self._timeout = timeout if is_timeout(timeout) else duration_seconds(setting("timeout", DEFAULT_TIMEOUT))
         self._max_runs = max_runs
         self._reporter = Reporter(on_violation, meter_provider)
         self._reset()

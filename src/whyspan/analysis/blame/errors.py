@@ -7,7 +7,7 @@ from collections.abc import Callable
 from whyspan.analysis.blame.scene import Scene
 from whyspan.analysis.blame.trail import Visit
 from whyspan.dialects.outcomes import error_message, exception_type
-from whyspan.dialects.step import FAILED, OK, TOOL
+from whyspan.dialects.step import OK, TOOL
 from whyspan.graph.recovery import RETRIED, same_error
 from whyspan.graph.tables import DECLARED
 from whyspan.graph.trace import Node
@@ -104,7 +104,3 @@ def _failed_sources(scene: Scene, node: Node, has_failed: Callable[[Node], bool]
     standing = [each for each in failures if not each.recovery]
     last = [each for each in standing if each.missing or each.span.end_ns >= latest_start]
     return [*(last or ([] if node.step.error else standing[-1:])), *linked]
-
-
-def is_failed(node: Node) -> bool:
-    return node.step.outcome == FAILED
