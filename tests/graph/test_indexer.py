@@ -94,7 +94,7 @@ def test_pruning_derives_no_kept_trace_again(indexed_traces):
     assert not indexed_traces
 
 
-def test_a_read_only_store_answers_for_what_is_not_yet_indexed(monkeypatch):
+def test_a_read_only_store_answers_for_what_is_not_yet_indexed(monkeypatch, indexed_traces):
     def refuse(*_, **__):
         raise OSError(errno.EROFS, "Read-only file system")
 
@@ -109,6 +109,12 @@ def test_a_read_only_store_answers_for_what_is_not_yet_indexed(monkeypatch):
 
     assert stored_ids() == ids_of(traces(0), split)
     assert sorted(Path(".whyspan").rglob("*.parquet")) == before
+
+    indexed_traces.clear()
+    monkeypatch.setattr("whyspan.graph.private.GRACE_SECONDS", 0)
+    store.append(traces(2))
+    assert stored_ids() == ids_of(traces(0), split, traces(2))
+    assert indexed_traces == [traces(2)[0].trace_id]
 
 
 def test_a_damaged_index_is_rebuilt():

@@ -1,8 +1,5 @@
 """Brings the index up to date with the segments. Only the traces that changed are read."""
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +11,7 @@ from filelock import FileLock
 from whyspan.graph.changes import find_stale_traces, is_fresh, over
 from whyspan.graph.manifest import Manifest, index_version
 from whyspan.graph.parts import PartWriter
+from whyspan.graph.private import private_index, scratch_directory
 from whyspan.graph.rows import add_trace
 from whyspan.graph.tables import MAX_NS, ResentRow, empty_rows
 from whyspan.otlp.span import Span
@@ -22,6 +20,8 @@ from whyspan.store.database import Connection, open_frugal_database, sql_file
 from whyspan.store.schema import from_table
 from whyspan.store.segment_file import extent_of
 from whyspan.store.segments import Segment, Store
+
+__all__ = ["refresh_index", "scratch_directory"]
 
 # Both are small, so that the Python objects of a batch die young and stay in the processor's cache.
 _READ_BATCH_SPANS = 512
@@ -47,19 +47,11 @@ def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Seg
             if grace is not None:
                 manifest.save(grace)
     except (OSError, duckdb.IOException):
-        # The store is read-only or full, so this process keeps the new part of the index to itself.
-        manifest, segments = Manifest.load(directory), store.snapshot()
-        scratch = scratch_directory()
-        for stage in _stages(manifest, segments):
-            _update(store, manifest, stage, scratch)
+        with private_index(directory) as (manifest, scratch):
+            segments = store.snapshot()
+            for stage in _stages(manifest, segments):
+                _update(store, manifest, stage, scratch)
     return segments, manifest
-
-
-def scratch_directory() -> Path:
-    """Lasts as long as the process, because a connection may read it at any time."""
-    directory = tempfile.mkdtemp(prefix="whyspan-")
-    atexit.register(shutil.rmtree, directory, ignore_errors=True)
-    return Path(directory)
 
 
 def _covers(manifest: Manifest, segments: Sequence[Segment]) -> bool:
