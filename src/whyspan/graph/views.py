@@ -58,14 +58,11 @@ def open_graph(store: Store) -> Snapshot:
 
 def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
     """An exporter only ever adds segments, so where no receiver runs, it falls to the readers to merge them."""
-    segments, manifest = refresh_index(store)
-    if len(tiny_segments(segments)) < MAX_TINY_SEGMENTS:
-        return segments, manifest
-    # The store may be read-only, or another process may be at it already.
-    with suppress(OSError):
-        compact(store, only_tiny=True, wait=False)
-        return refresh_index(store)
-    return segments, manifest
+    if len(tiny_segments(store.snapshot())) >= MAX_TINY_SEGMENTS:
+        # The store may be read-only, or another process may be at it already.
+        with suppress(OSError):
+            compact(store, only_tiny=True, wait=False)
+    return refresh_index(store)
 
 
 def create_slice_macros(connection: Connection) -> None:

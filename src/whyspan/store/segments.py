@@ -108,7 +108,7 @@ class Store:
         if damaged and damaged != self.damaged:
             more = f" and {len(damaged) - _NAMES_SHOWN} more" if len(damaged) > _NAMES_SHOWN else ""
             shown = ", ".join(damaged[:_NAMES_SHOWN]) + more
-            logger.warning("the store at %s is incomplete: it answers without the damaged %s", self.location, shown)
+            logger.warning("the store at %s is incomplete: it answers without %s", self.location, shown)
         self.damaged = damaged
         return segments
 
@@ -158,7 +158,7 @@ class Store:
             for name in reversed(group):
                 if name in replaced:
                     continue
-                if segment := self.load(name, checked) or self.load(name):
+                if segment := self.load(name, checked) or (name not in self._skipped and self.load(name)):
                     segments.append(segment)
                     replaced |= segment.replaces
                 elif name not in self._names():
