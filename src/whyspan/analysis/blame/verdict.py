@@ -87,7 +87,7 @@ def rule_out(scene: Scene, causes: Sequence[how.RootCause], suspects: Sequence[S
     for node in others if causes else ():
         if node.step.kind == TOOL and node.step.outcome == OK and node.step.result is not None:
             if node in outranked:
-                reasons[node] = "a value of its reached the failure, but the evidence points at another"
+                reasons[node] = "one of its values reached the failure, but the evidence points at another"
             elif causes[0].value and not node.children:
                 reasons[node] = "its result does not hold the value"
             elif causes[0].mechanism in (how.TOOL_FAILURE, how.MODEL_FAILURE) and causes[0].confidence == how.STRONG:

@@ -17,7 +17,7 @@ _OWNED = "made-by-demo"
 @click.command("demo")
 @click.option("--store", default=".whyspan-demo", metavar="DIR", show_default=True, help="Where its spans go.")
 def command(store: str) -> None:
-    """Run a small system of agents that goes wrong, and show what whyspan finds."""
+    """Run agents that go wrong, and show what whyspan finds."""
     from whyspan.api.questions import check, why
 
     _start_afresh(Path(store))

@@ -11,7 +11,7 @@ from whyspan.cli.terminal import plain
 )
 @click.option("--undo", is_flag=True, help="Remove the plugin, and what was added to the configuration.")
 def command(name: str, endpoint: str | None, content: bool | None, undo: bool) -> None:
-    """Install the plugin that makes an agent runtime report its runs."""
+    """Install the plugin that makes a runtime report its runs."""
     from whyspan.integrations.bridges.installation import install, uninstall
     from whyspan.integrations.bridges.runtimes import RUNTIMES
 

@@ -15,7 +15,7 @@ from whyspan.cli.terminal import counted, plain, print_json
 )
 @json_option
 def command(as_json: bool, **options: Any) -> None:
-    """List the rules that recurring root causes suggest, as Markdown."""
+    """List the rules that recurring root causes suggest."""
     from whyspan.api.lessons import lessons
 
     found = lessons(**options)

@@ -19,7 +19,9 @@ TABLE_ROWS = 1000
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 def command(query: str | None, form: str, as_csv: bool, as_json: bool, **options: Any) -> None:
-    """Query spans, steps, edges, runs, sessions, findings, causes() and effects().
+    """Query the spans and their causal graph.
+
+    The views are spans, steps, edges, runs, sessions and findings; the macros are causes() and effects().
 
     QUERY is SQL, the name of a worked query, or - for standard input. Without it, the worked queries are listed.
     """
