@@ -137,7 +137,14 @@ def test_recordings_of_real_frameworks_get_the_same_answers(both, clickhouse):
     failures = sorted(span.span_id for spans in recordings for span in [s for s in spans if s.status == 2][-1:])
     assert len(failures) > 5
     for span_id in failures[::2]:
-        assert answer(clickhouse.why(url, span_id, "recorded"))[:2] == answer(whyspan.why(span_id, "recorded"))[:2]
+        fetched, whole = clickhouse.why(url, span_id, "recorded"), whyspan.why(span_id, "recorded")
+        first = whole.root_causes[0] if whole.root_causes else None
+        if first and first.evidence == "matched" and first.trace_id != whole.target.trace_id:
+            # Only a value ties the two traces, so the answer stops on the same path, and says so.
+            assert fetched.root_causes[0].span_id in [hop.span_id for hop in first.path]
+            assert any("only as far as the read" in limitation for limitation in fetched.limitations)
+        else:
+            assert answer(fetched)[:2] == answer(whole)[:2]
 
 
 def test_a_wrong_table_or_address_is_one_clear_error(database, clickhouse):

@@ -67,7 +67,10 @@ def fetch_around(url: str, id: str | None, table: str) -> tuple[str, list[str]]:
                 "by_session", referred.sessions | referred.parent_sessions, each=MAX_EXPLAINED_SPANS
             )
             wanted = (_related(source, referred) | sessions) - source.copied
-    limitations = ["Only traces tied to this one by a link, run, session or state version came from ClickHouse."]
+    limitations = [
+        "Only traces tied to this one by a link, run, session or state version came from ClickHouse. "
+        "A value that a store carried in from another trace is followed only as far as the read."
+    ]
     if left := wanted - source.copied:
         limitations.append(f"Fetching stopped at its limit, {len(left):,} trace(s) short, so a gap may not be real.")
         logger.warning("%s", limitations[-1])
