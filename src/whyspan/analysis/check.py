@@ -28,6 +28,11 @@ class Coverage:
     share: float | None
     groups: list[CoverageGroup]
 
+    @classmethod
+    def of(cls, groups: list[CoverageGroup]) -> "Coverage":
+        calls, in_runs = sum(group.calls for group in groups), sum(group.in_runs for group in groups)
+        return cls(calls, in_runs, in_runs / calls if calls else None, groups)
+
 
 @dataclass(frozen=True, slots=True)
 class Report:
@@ -44,5 +49,4 @@ def run_check(connection: Connection, since: datetime | None = None) -> Report:
     window = {"since_ns": nanoseconds(since) if since else 0}
     findings = [Finding(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "check"), window)]
     groups = [CoverageGroup(**row) for row in fetch_rows(connection, sql_file("whyspan.analysis", "coverage"), window)]
-    calls, in_runs = sum(group.calls for group in groups), sum(group.in_runs for group in groups)
-    return Report(findings, Coverage(calls, in_runs, in_runs / calls if calls else None, groups))
+    return Report(findings, Coverage.of(groups))

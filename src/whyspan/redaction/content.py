@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from whyspan.otlp.span import Attributes, Event, Link, Resource, Scope, Span
+from whyspan.redaction.secrets import NAME_WORDS
 
 DROPPED = "[content dropped]"
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NAMESPACES = frozenset(
     {"whyspan", "session", "service", "telemetry", "gen", "llm", "openinference", "traceloop", "ai", "agent", "tool"}
     | {"graph", "prov", "cost", "operation", "messaging", "celery", "http", "rpc", "server", "error", "exception"}
@@ -61,7 +61,7 @@ def _is_count(value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_structure(key: str, is_count: bool) -> bool:
-    words = [word.lower() for word in _WORDS.findall(key)]
+    words = [word.lower() for word in NAME_WORDS.findall(key)]
     if not words or words[0] not in _NAMESPACES:
         return False
     if is_count and _USAGE.intersection(words):

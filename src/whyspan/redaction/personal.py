@@ -15,13 +15,13 @@ from typing import Any
 from whyspan.otlp.span import Span
 from whyspan.otlp.values import BYTES
 from whyspan.redaction.content import attribute_holders
+from whyspan.redaction.secrets import NAME_WORDS
 
 _SHORTEST = 3
 # Not inside a word or a decimal number, though it may follow an escaped line break.
 _START = r"(?:(?<![^\W_])(?<!\d\.)|(?<=\\[nrt]))"
 _END = r"(?![^\W_])(?!\.\d)"
 _ESCAPED_SPACE = re.compile(r"\\+[nrt]")
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PEOPLE = "first|last|full|given|family|middle|user|customer|guest|patient|employee|recipient|contact|holder|sender"
 _NAMES = {
     kind: re.compile(rf"(?:^| )(?:{pattern})$")
@@ -111,7 +111,7 @@ def _stand_ins(kinds: dict[str, str]) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _kind(name: str) -> str | None:
-    words = " ".join(_WORDS.findall(name[-80:])).lower()
+    words = " ".join(NAME_WORDS.findall(name[-80:])).lower()
     return next((kind for kind, pattern in _NAMES.items() if pattern.search(words)), None)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 REDACTED = "[REDACTED]"
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORDS = frozenset(
     {"password", "passwords", "passwd", "passphrase", "pgpassword", "secret", "secrets", "credential", "credentials"}
     | {"authorization", "cookie", "cookies", "apikey", "apikeys", "jwt", "accesstoken", "authtoken", "privatekey"}
@@ -26,7 +26,7 @@ _PLAIN_TOKEN_KINDS = frozenset(
 @lru_cache(maxsize=8192)
 def is_secret_name(name: str) -> bool:
     """Goes by how the name ends, so `db.password` is a secret and `password_policy` is not."""
-    words = [word.lower() for word in _WORDS.findall(name[-80:])]
+    words = [word.lower() for word in NAME_WORDS.findall(name[-80:])]
     if words[-1:] in (["value"], ["header"], ["hash"]):
         words.pop()
     before, last = ["", "", *words][-2:]

@@ -46,15 +46,15 @@ class Ticket:
     def to_headers(self) -> dict[str, str]:
         """Plain ASCII strings, for a queue message, HTTP or the environment."""
         fields = {
-            names.TICKET_FIELD_QUEUED: _traceparent(self.queued),
+            names.TICKET_FIELD_QUEUED: to_traceparent(self.queued),
             names.TICKET_FIELD_RUN: self.run_id,
             names.TICKET_FIELD_SESSION: self.session,
             names.TICKET_FIELD_SOURCE: self.source,
             names.TICKET_FIELD_PARENT: self.parent_session,
             names.TICKET_FIELD_TIMEOUT: self.timeout,
             names.TICKET_FIELD_ATTEMPT: self.attempt,
-            names.TICKET_FIELD_RETRY: _traceparent(self.retries),
-            names.TICKET_FIELD_RESUME: _traceparent(self.resumes),
+            names.TICKET_FIELD_RETRY: to_traceparent(self.retries),
+            names.TICKET_FIELD_RESUME: to_traceparent(self.resumes),
             names.TICKET_FIELD_LABEL: self.label and self.label[:MAX_LABEL],
         }
         encoded = urlencode({name: value for name, value in fields.items() if value}, errors="replace")
@@ -66,7 +66,7 @@ class Ticket:
         found = _read_headers(headers)
         fields = dict(parse_qsl(found.get(names.TICKET_HEADER_WHYSPAN, "")))
         state = found.get(names.TICKET_HEADER_TRACESTATE, "")
-        queued = _span_context(fields.get(names.TICKET_FIELD_QUEUED), state)
+        queued = from_traceparent(fields.get(names.TICKET_FIELD_QUEUED), state)
         traceparent = found.get(names.TICKET_HEADER_TRACEPARENT)
         required = (names.TICKET_FIELD_RUN, names.TICKET_FIELD_SESSION, names.TICKET_FIELD_SOURCE)
         error = None
@@ -74,7 +74,7 @@ class Ticket:
             error = f"the `{names.TICKET_HEADER_WHYSPAN}` header is missing"
         elif not all(map(fields.get, required)) or (names.TICKET_FIELD_QUEUED in fields and not queued):
             error = f"the `{names.TICKET_HEADER_WHYSPAN}` header is garbled"
-        elif traceparent and not _span_context(traceparent):
+        elif traceparent and not from_traceparent(traceparent):
             error = f"the `{names.TICKET_HEADER_TRACEPARENT}` header is garbled"
         return cls(
             run_id=fields.get(names.TICKET_FIELD_RUN) or new_id(),
@@ -84,9 +84,9 @@ class Ticket:
             parent_session=fields.get(names.TICKET_FIELD_PARENT),
             timeout=_positive(fields.get(names.TICKET_FIELD_TIMEOUT)),
             attempt=int(min(_positive(fields.get(names.TICKET_FIELD_ATTEMPT)) or 1, 2**31)),
-            queued=queued or _span_context(traceparent, state),
-            retries=_span_context(fields.get(names.TICKET_FIELD_RETRY)),
-            resumes=_span_context(fields.get(names.TICKET_FIELD_RESUME)),
+            queued=queued or from_traceparent(traceparent, state),
+            retries=from_traceparent(fields.get(names.TICKET_FIELD_RETRY)),
+            resumes=from_traceparent(fields.get(names.TICKET_FIELD_RESUME)),
             error=None if names.TICKET_FIELD_RUN in fields else error,
             damage=error if names.TICKET_FIELD_RUN in fields else None,
         )
@@ -123,11 +123,11 @@ def _w3c_headers(span: SpanContext | None) -> dict[str, str]:
     return headers
 
 
-def _traceparent(span: SpanContext | None) -> str | None:
+def to_traceparent(span: SpanContext | None) -> str | None:
     return _w3c_headers(span).get(names.TICKET_HEADER_TRACEPARENT)
 
 
-def _span_context(traceparent: str | None, state: str = "") -> SpanContext | None:
+def from_traceparent(traceparent: str | None, state: str = "") -> SpanContext | None:
     headers = {names.TICKET_HEADER_TRACEPARENT: traceparent or "", names.TICKET_HEADER_TRACESTATE: state}
     span = trace.get_current_span(W3C.extract(headers)).get_span_context()
     return span if span.is_valid else None

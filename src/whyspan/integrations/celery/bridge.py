@@ -13,7 +13,7 @@ from opentelemetry import context, trace
 
 from whyspan.contract import names
 from whyspan.contract.lifecycle import DEFAULT_TIMEOUT
-from whyspan.contract.settings import setting
+from whyspan.contract.settings import duration_seconds, setting
 from whyspan.integrations.celery import canvas
 from whyspan.integrations.flushing import flush
 from whyspan.sdk import context as otel
@@ -183,7 +183,7 @@ def _wait_allowed(eta: str | None) -> float | None:
     if not eta:
         return None
     delay = (datetime.fromisoformat(eta).astimezone(UTC) - datetime.now(UTC)).total_seconds()
-    return max(delay, 0) + float(setting("timeout", DEFAULT_TIMEOUT))
+    return max(delay, 0) + duration_seconds(setting("timeout", DEFAULT_TIMEOUT))
 
 
 _RECEIVERS: list[tuple[Any, Callable[..., None]]] = [

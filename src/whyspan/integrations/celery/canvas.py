@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opentelemetry import trace
 from opentelemetry.trace import SpanContext
 
-from whyspan.contract import names
-from whyspan.sdk.context import W3C
 from whyspan.sdk.safety import log
+from whyspan.sdk.ticket import from_traceparent, to_traceparent
 
 AFTER_HEADER = "whyspan_after"
 """The run span whose result a chain or a callback passes on, as a `traceparent` value."""
@@ -31,10 +29,10 @@ def continuation(task: Any, later: list[Any], span: SpanContext, task_id: str, n
         return bool(promised == task_id if promised else signature.get("task") == name)
 
     if request.chord and any(map(is_published, _first_tasks(request.chord))):
-        return {CHORD_HEADER: request.group} if _is_redis(task.backend) else {AFTER_HEADER: _traceparent(span)}
+        return {CHORD_HEADER: request.group} if _is_redis(task.backend) else {AFTER_HEADER: to_traceparent(span) or ""}
     for following in later:
         for signature in filter(is_published, _first_tasks(following)):
-            return None if signature.get("immutable") else {AFTER_HEADER: _traceparent(span)}
+            return None if signature.get("immutable") else {AFTER_HEADER: to_traceparent(span) or ""}
     return None
 
 
@@ -58,22 +56,22 @@ def join_chord(task: Any, span: SpanContext) -> None:
     try:
         key = _key(backend, request.group)
         with backend.client.pipeline(transaction=False) as pipeline:
-            pipeline.hset(key, request.id, f"{_traceparent(span)} {request.group_index}")
+            pipeline.hset(key, request.id, f"{to_traceparent(span)} {request.group_index}")
             pipeline.expire(key, backend.expires or _ONE_DAY).execute()
     except Exception as error:  # Celery deals with its own backend's trouble.
         log.warn("celery", f"a chord will lack the link to one of its members: {type(error).__name__}")
 
 
-def inputs(task: Any, headers: Mapping[str, Any]) -> list[tuple[str, SpanContext]]:
+def inputs(task: Any, headers: Mapping[str, Any]) -> list[tuple[str, SpanContext | None]]:
     """(port, run span) for each task whose result this one was given."""
     if after := headers.get(AFTER_HEADER):
-        return [("previous", _span_context(str(after)))]
+        return [("previous", from_traceparent(str(after)))]
     if not (group := headers.get(CHORD_HEADER)):
         return []
     try:
         members = task.backend.client.hvals(_key(task.backend, group))
         pairs = [(member.decode() if isinstance(member, bytes) else member).split() for member in members]
-        return [(f"chord[{index}]", _span_context(span)) for span, index in pairs]
+        return [(f"chord[{index}]", from_traceparent(span)) for span, index in pairs]
     except Exception as error:
         log.warn("celery", f"a chord lacks the links to its members: {type(error).__name__}")
         return []
@@ -85,13 +83,3 @@ def _is_redis(backend: Any) -> bool:
 
 def _key(backend: Any, group: str) -> Any:
     return backend.get_key_for_group(group, ".whyspan")
-
-
-def _traceparent(span: SpanContext) -> str:
-    headers: dict[str, str] = {}
-    W3C.inject(headers, trace.set_span_in_context(trace.NonRecordingSpan(span)))
-    return headers.get(names.TICKET_HEADER_TRACEPARENT, "")
-
-
-def _span_context(traceparent: str) -> SpanContext:
-    return trace.get_current_span(W3C.extract({names.TICKET_HEADER_TRACEPARENT: traceparent})).get_span_context()

@@ -90,10 +90,9 @@ def check(
         local.execute("DROP VIEW findings")
         local.execute(sql_file("whyspan.analysis", "findings").format(rules="FROM _found"))
         groups = [CoverageGroup(**row.asDict()) for row in spark.sql(coverage).collect()]
-        calls, in_runs = sum(group.calls for group in groups), sum(group.in_runs for group in groups)
         return SparkReport(
             run_check(local, since).findings,
-            Coverage(calls, in_runs, in_runs / calls if calls else None, groups),
+            Coverage.of(groups),
             [*_rules_not_run(), *(RuleNotRun(os.fspath(path), []) for path in options.get("rules", ()))],
         )
 

@@ -54,10 +54,9 @@ def runs(reading: Reading, given: Parameters) -> Row:
 def findings(reading: Reading, _: Parameters) -> Row:
     reading.need("findings")
     groups = [CoverageGroup(**row) for row in reading.rows(sql_file("whyspan.analysis", "coverage"), {"since_ns": 0})]
-    calls, in_runs = sum(group.calls for group in groups), sum(group.in_runs for group in groups)
     return {
         "groups": reading.rows(explorer_sql("finding_groups")),
-        "coverage": Coverage(calls, in_runs, in_runs / calls if calls else None, groups),
+        "coverage": Coverage.of(groups),
     }
 
 
