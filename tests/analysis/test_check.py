@@ -169,3 +169,13 @@ def test_pruning_never_makes_a_healthy_chain_look_broken():
     assert connection.sql("FROM findings").fetchall() == []
     assert connection.sql("SELECT count(*) FROM spans").fetchall()[0] == (len(spans) - 7,)
     assert connection.sql("SELECT state FROM runs WHERE run_id = 'paused'").fetchall()[0] == ("suspended",)
+
+
+@pytest.mark.parametrize(
+    "text", ["a,1\nb\n", 'Session ID;Job\n"a,1";x\nb;y\n\n', 'sep=,\nid,job\n"a,1",x\nb,y', '["a,1", "b"]']
+)
+def test_a_list_of_sessions_as_people_save_it(text):
+    Spans().stored()
+    Path("sessions").write_text(text)
+    findings = cli("check", "--json", "--expect-sessions", "sessions").json["findings"]
+    assert sorted(finding["session_id"] for finding in findings) == ["a,1", "b"]

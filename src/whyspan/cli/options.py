@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,6 +15,8 @@ from whyspan.contract.lifecycle import DEFAULT_GRACE, DEFAULT_TIMEOUT
 from whyspan.contract.settings import duration_seconds
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SESSION_HEADER = re.compile(r"(?i)sessions?([ ._]?ids?)?|id")
 
 
 def seconds(value: object) -> float:
@@ -44,10 +47,13 @@ def _session_list(_: click.Context, __: click.Parameter, path: str | None) -> li
         text = content.decode(json.detect_encoding(content))
         if text.lstrip().startswith("["):
             return [str(item) for item in json.loads(text)]
-        cells = [row[0].strip() for row in csv.reader(text.splitlines()) if row]
+        lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
+        # A mark that only some lines have is part of their ids.
+        delimiter = next((mark for mark in "\t;," if all(mark in line for line in lines)), "\t")
+        cells = [row[0].strip() for row in csv.reader(lines, delimiter=delimiter)]
     except (OSError, ValueError, csv.Error) as error:
         raise click.BadParameter(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-    return [cell for cell in cells if cell and not cell.startswith("#") and cell not in ("session_id", "session.id")]
+    return [cell for cell in cells if cell and not _SESSION_HEADER.fullmatch(cell)]
 
 
 def _comma_list(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:

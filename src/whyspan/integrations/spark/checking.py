@@ -93,7 +93,11 @@ def check(
         return SparkReport(
             run_check(local, since).findings,
             Coverage.of(groups),
-            [*_rules_not_run(), *(RuleNotRun(os.fspath(path), []) for path in options.get("rules", ()))],
+            [
+                *_rules_not_run(),
+                *(RuleNotRun(os.fspath(path), []) for path in options.get("rules", ())),
+                *([RuleNotRun("drift", ["topic_drift"])] if options.get("drift") else []),
+            ],
         )
 
 
