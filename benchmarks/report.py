@@ -8,6 +8,8 @@ Row = tuple[str, str, str, bool | None]
 
 # "Flat" allows for an allocator's noise.
 FLAT = 1.15
+# A smaller store cannot show that a target for this size is met.
+LARGE_SPANS = 10_000_000
 _QUESTIONS = {
     "causes": ("`causes()`, on an open connection", 0.3),
     "why": ("`whyspan.why(span)`, warm process", 0.3),
@@ -56,7 +58,12 @@ def _footprint(figures: Figures) -> Iterator[Row]:
         yield f"Ingest of {own['spans']:,} spans, steps", rate, "", None
         quarters = [size for size in own["peak_mb_by_quarter"] if size]
         met = own["peak_mb"] < 600 and quarters[-1] <= FLAT * quarters[0]
-        yield "... the receiver's peak memory in each quarter", _megabytes(quarters), "flat, under 600", met
+        yield (
+            "... the receiver's peak memory in each quarter",
+            _megabytes(quarters),
+            "flat, under 600 at 10M",
+            _at_scale(figures, met),
+        )
     for part, what in (("ingest-chats", "chats"), ("ingest-long", "long histories")):
         if own := figures.get(part):
             yield f"The receiver's peak memory, {what}", _megabytes([own["peak_mb"]]), "", None
@@ -68,13 +75,18 @@ def _queries(figures: Figures) -> Iterator[Row]:
     large = figures.get("queries-large")
     for key, (what, limit) in _QUESTIONS.items():
         verdict = (f"{limit:g} s", small[key] < limit) if limit else ("", None)
-        yield f"{what}, {figures['ingest-small']['spans']:,} spans", f"{small[key]:.2f} s", *verdict
+        yield f"{what}, {figures['ingest-small']['spans']:,} spans", f"{small[key]:.3f} s", *verdict
         if large:
             factor, ratio = 12 if key == "check_command" else 2, large[key] / small[key]
-            verdict = (f"{factor} times", ratio <= factor) if limit else ("", None)
-            yield f"... {figures['ingest-large']['spans']:,} spans", f"{large[key]:.2f} s, {ratio:.1f} times", *verdict
+            verdict = (f"{factor} times at 10M", _at_scale(figures, ratio <= factor)) if limit else ("", None)
+            yield f"... {figures['ingest-large']['spans']:,} spans", f"{large[key]:.3f} s, {ratio:.1f} times", *verdict
     if large:
-        yield "... its peak memory", _megabytes([large["check_mb"]]), "4,000", large["check_mb"] <= 4000
+        yield (
+            "... its peak memory",
+            _megabytes([large["check_mb"]]),
+            "4,000 at 10M",
+            _at_scale(figures, large["check_mb"] <= 4000),
+        )
 
 
 def _application(figures: Figures) -> Iterator[Row]:
@@ -93,6 +105,10 @@ def _application(figures: Figures) -> Iterator[Row]:
         yield "`import whyspan`, after the SDK", f"{start['import'] * 1e3:.1f} ms", "30 ms", start["import"] < 0.03
         yield "... and loading the processor and `run`", f"{start['import_and_use'] * 1e3:.0f} ms", "", None
         yield "`whyspan --help`", f"{start['help']:.2f} s", "0.3 s", start["help"] < 0.3
+
+
+def _at_scale(figures: Figures, met: bool) -> bool | None:
+    return None if met and figures["ingest-large"]["spans"] < LARGE_SPANS else met
 
 
 def _megabytes(sizes: list[float]) -> str:
