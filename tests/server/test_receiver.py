@@ -22,6 +22,7 @@ from whyspan.otlp.json import encode_json
 from whyspan.otlp.protobuf import encode_protobuf
 from whyspan.server.limits import MIB, Limits
 from whyspan.server.otlp_grpc import CONCURRENT_READS
+from whyspan.server.writer import COLUMNAR_BYTES
 from whyspan.store.segments import Store
 
 
@@ -67,13 +68,13 @@ def server():
 @pytest.fixture
 def slow_disk(monkeypatch):
     """Writes wait until the event is set."""
-    go, append = threading.Event(), Store.append
+    go, append = threading.Event(), Store.append_rows
 
     def waiting(*arguments, **options):
         assert go.wait(PATIENCE)
         append(*arguments, **options)
 
-    monkeypatch.setattr(Store, "append", waiting)
+    monkeypatch.setattr(Store, "append_rows", waiting)
     yield go
     go.set()
 
@@ -129,6 +130,28 @@ def test_a_bad_span_costs_only_itself(server):
     assert (as_json["rejectedSpans"], "'bad'" in as_json["errorMessage"]) == ("1", True)
     assert stored_names() == ["good"] * 3
     assert server.metric("whyspan_spans_rejected_total") == server.metric("whyspan_spans_received_total") == 3
+
+
+def test_large_requests_that_share_a_write_each_get_their_own_answer(server, slow_disk):
+    secret = f"sk-{'aB3' * 10}"
+    filler = {"text": f"{secret} {'x' * COLUMNAR_BYTES.start}"}
+    invalid = named("kept", "invalid", attributes=filler)
+    invalid[1] = replace(invalid[1], span_id="0" * 16)
+    for odd_one, status in [(encode_protobuf(named("c")), 200), (encode_protobuf(invalid), 200), (b"\x0a\xff", 400)]:
+        slow_disk.clear()
+        with ThreadPoolExecutor(4) as pool:
+            first = pool.submit(server.post, encode_protobuf(named("first")))
+            eventually(lambda: in_flight(server) == 1)
+            bodies = [encode_protobuf(named("a", "b", attributes=filler)), odd_one]
+            replies = [*(pool.submit(server.post, body) for body in bodies), first]
+            replies.append(pool.submit(server.post, encode_json(named("json")), JSON))
+            eventually(lambda: in_flight(server) == 4)
+            slow_disk.set()
+        assert [reply.result().status for reply in replies] == [200, status, 200, 200]
+    assert stored_names() == sorted(["first", "a", "b", "json"] * 3 + ["c", "kept"])
+    assert server.metric("whyspan_spans_received_total") == 14
+    assert server.metric("whyspan_spans_rejected_total") == 1
+    assert not any(secret in str(pq.read_table(segment.path).to_pylist()) for segment in Store(".whyspan").snapshot())
 
 
 def test_a_span_that_the_store_cannot_hold_costs_only_itself(server, monkeypatch):

@@ -93,10 +93,10 @@ def _link(link: trace_pb2.Span.Link) -> Link:
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
     # Most values are strings, and asking for one is cheaper than asking for the type.
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+    return {pair.key: (value := pair.value).string_value or decode_value(value) for pair in pairs}
 
 
-def _value(value: AnyValue) -> Any:
+def decode_value(value: AnyValue) -> Any:
     match value.WhichOneof("value"):
         case "int_value":
             return value.int_value
@@ -107,7 +107,7 @@ def _value(value: AnyValue) -> Any:
         case "double_value":
             return values.tag_double(value.double_value)
         case "array_value":
-            return [_value(item) for item in value.array_value.values]
+            return [decode_value(item) for item in value.array_value.values]
         case "kvlist_value":
             return values.tag_map(_attributes(value.kvlist_value.values))
         case "bytes_value":

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whyspan.otlp.span import Event, Link, Resource, Scope, Span
+from whyspan.otlp.span import Attributes, Event, Link, Resource, Scope, Span
 from whyspan.redaction.secrets import RULES, Rule, is_secret_name
 from whyspan.redaction.spans import redact_attributes
 
@@ -41,42 +41,62 @@ def redact_spans(spans: Sequence[Span]) -> None:
     holders += [link for span in spans for link in span.links]
     holders += {span.resource for span in spans} | {span.scope for span in spans}
     mappings = [holder.attributes for holder in holders]
-    texts = {span.name for span in spans} | {span.status_message for span in spans} | {event.name for event in events}
+    labels = {span.name for span in spans} | {span.status_message for span in spans} | {event.name for event in events}
+    redacted, changed = _redact(mappings, labels)
+    if changed:
+        for span in spans:
+            span.name = changed.get(span.name, span.name)
+            span.status_message = changed.get(span.status_message, span.status_message)
+        for event in events:
+            event.name = changed.get(event.name, event.name)
+    if redacted is not mappings:
+        for holder, attributes in zip(holders, redacted, strict=True):
+            holder.attributes = attributes
+
+
+def redact_mappings(mappings: list[Attributes]) -> list[Attributes]:
+    return _redact(mappings, set())[0]
+
+
+def _redact(mappings: list[Attributes], texts: set[str]) -> tuple[list[Attributes], dict[str, str]]:
+    """The mappings redacted, and what becomes of their texts and these, where that is a change."""
     nests = _gather(list(chain.from_iterable(map(dict.values, mappings))), texts)
     changed = redact_texts(list(texts))
     secret_keys = set(filter(is_secret_name, set().union(*mappings)))
+    if not (changed or secret_keys or nests):
+        return mappings, changed
+    return [
+        attributes
+        if _SCALARS.issuperset(map(type, attributes.values()))
+        and secret_keys.isdisjoint(attributes)
+        and changed.keys().isdisjoint(attributes.values())
+        else redact_attributes(attributes, lambda text: changed.get(text, text))
+        for attributes in mappings
+    ], changed
 
-    def redacted(text: str) -> str:
-        return changed.get(text, text)
 
-    if changed:
-        for span in spans:
-            span.name, span.status_message = redacted(span.name), redacted(span.status_message)
-        for event in events:
-            event.name = redacted(event.name)
-    if changed or secret_keys or nests:
-        for holder in holders:
-            values = holder.attributes.values()
-            if (
-                not _SCALARS.issuperset(map(type, values))
-                or not secret_keys.isdisjoint(holder.attributes)
-                or not changed.keys().isdisjoint(values)
-            ):
-                holder.attributes = redact_attributes(holder.attributes, redacted)
+def redact_column(texts: pa.Array) -> pa.Array:
+    """The same column where there is nothing to redact."""
+    suspects = pc.unique(texts.filter(pc.match_substring_regex(texts.cast(pa.binary()), _ANY_SIEVE)))
+    if not (changed := _apply_rules(suspects.to_pylist())):
+        return texts
+    replacements = pa.array(changed.values(), texts.type).take(pc.index_in(texts, pa.array(changed, texts.type)))
+    return pc.coalesce(replacements, texts)
 
 
 def redact_texts(texts: Sequence[str]) -> dict[str, str]:
     """What becomes of those that redaction changes."""
-    column = pa.array(texts, pa.large_binary())
-    positions = _matching(column, _ANY_SIEVE)
-    if not positions:
+    return _apply_rules([texts[position] for position in _matching(pa.array(texts, pa.large_binary()), _ANY_SIEVE)])
+
+
+def _apply_rules(suspects: list[str]) -> dict[str, str]:
+    if not suspects:
         return {}
-    suspects = column.take(positions)
-    results = [texts[position] for position in positions]
+    column, results = pa.array(suspects, pa.large_binary()), list(suspects)
     for pattern, rule in _SIEVES:
-        for found in _matching(suspects, pattern):
+        for found in _matching(column, pattern):
             results[found] = rule.apply(results[found])
-    return {texts[at]: result for at, result in zip(positions, results, strict=True) if result != texts[at]}
+    return {text: result for text, result in zip(suspects, results, strict=True) if result != text}
 
 
 def _matching(column: pa.Array, pattern: str) -> list[int]:

@@ -14,11 +14,16 @@ Decoder = Callable[[bytes, Limits], Batch]
 
 
 def from_protobuf(body: bytes, limits: Limits) -> Batch:
+    if has_too_many_spans(body, limits):
+        raise _too_many(f"{limits.spans:,} spans")
+    return decode_protobuf(body)
+
+
+def has_too_many_spans(body: bytes, limits: Limits) -> bool:
     if len(body) > 2 * limits.spans:
         with suppress(ValueError):  # The decoder says what is wrong.
-            if next(islice(unparsed_spans(body), limits.spans, None), None) is not None:
-                raise _too_many(f"{limits.spans:,} spans")
-    return decode_protobuf(body)
+            return next(islice(unparsed_spans(body), limits.spans, None), None) is not None
+    return False
 
 
 def from_json(body: bytes, limits: Limits) -> Batch:

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -11,12 +12,15 @@ from typing import NamedTuple
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Batch, Span
 from whyspan.server.compression import decompress
-from whyspan.server.decoding import Decoder
+from whyspan.server.decoding import Decoder, from_protobuf, has_too_many_spans
 from whyspan.server.limits import MIB, Limits, Reason, RefusedError
+from whyspan.store.columnar import protobuf_rows
 from whyspan.store.segments import Store
 
 # A write takes no further request beyond this size, which bounds the decoded spans in memory.
 SHARED_WRITE_BYTES = 4 * MIB
+# Below this, the kernels' fixed cost outweighs them. Above it, their copies of the text take too much memory.
+COLUMNAR_BYTES = range(MIB // 16, 12 * MIB)
 _FAILURE_SECONDS = 30.0
 _STORE_ERRORS = (OSError, WhyspanError, MemoryError)
 
@@ -64,40 +68,48 @@ class Writer:
         self._jobs.put(None)
 
     def _work(self) -> None:
-        group: list[tuple[Future[Receipt], Batch]] = []
-        size = 0
+        group: list[_Job] = []
         while job := self._jobs.get():
             if job.answer.set_running_or_notify_cancel():
-                size += self._decode(job, group)
-            if size >= SHARED_WRITE_BYTES or self._jobs.empty():
+                with _refusing(job):
+                    job.body = decompress(job.body, job.encoding, self._limits.body_bytes)
+                    group.append(job)
+            if _size(group) >= SHARED_WRITE_BYTES or self._jobs.empty():
                 self._write(group)
-                group, size = [], 0
+                group = []
         self._write(group)
 
-    def _decode(self, job: _Job, group: list[tuple[Future[Receipt], Batch]]) -> int:
+    def _write(self, group: Sequence[_Job]) -> None:
         try:
-            body = decompress(job.body, job.encoding, self._limits.body_bytes)
-            group.append((job.answer, job.decode(body, self._limits) if body else Batch()))
-            return len(body)
-        except RefusedError as refusal:
-            refused = RefusedError(refusal.reason, str(refusal))  # Without the traceback, which holds the body.
-        except MemoryError:
-            refused = RefusedError(Reason.UNAVAILABLE, "the receiver is out of memory")
-        except Exception as error:  # Whatever a body does to a decoder, this thread must go on.
-            refused = RefusedError(Reason.MALFORMED, first_line(error))
-        job.answer.set_exception(refused)
-        return 0
-
-    def _write(self, group: Sequence[tuple[Future[Receipt], Batch]]) -> None:
-        try:
-            unfit = self._append([span for _, batch in group for span in batch.spans])
+            self._write_columns([job for job in group if job.decode is from_protobuf])
+            self._write_spans([job for job in group if not job.answer.done()])
         except _STORE_ERRORS as error:
             message = f"cannot write to the store: {getattr(error, 'strerror', None) or first_line(error)}"
             self._failure = (time.monotonic(), message)
-            for answer, _ in group:
-                answer.set_exception(RefusedError(Reason.UNAVAILABLE, message))
+            for job in group:
+                if not job.answer.done():
+                    job.answer.set_exception(RefusedError(Reason.UNAVAILABLE, message))
+
+    def _write_columns(self, group: Sequence[_Job]) -> None:
+        """The quick way. What it leaves unanswered is written span by span."""
+        if _size(group) not in COLUMNAR_BYTES:
             return
-        for answer, batch in group:
+        bodies = [job.body for job in group]
+        if any(has_too_many_spans(body, self._limits) for body in bodies):
+            return
+        if rows := protobuf_rows(bodies, redact=self._redact):
+            self._store.append_rows(rows.table)
+            self._failure = None
+            for job, count in zip(group, rows.counts, strict=True):
+                job.answer.set_result(Receipt(count))
+
+    def _write_spans(self, group: Sequence[_Job]) -> None:
+        decoded: list[tuple[Future[Receipt], Batch]] = []
+        for job in group:
+            with _refusing(job):
+                decoded.append((job.answer, job.decode(job.body, self._limits) if job.body else Batch()))
+        unfit = self._append([span for _, batch in decoded for span in batch.spans])
+        for answer, batch in decoded:
             left_out = [unfit[id(span)] for span in batch.spans if id(span) in unfit] if unfit else []
             reasons = batch.rejected + left_out
             answer.set_result(Receipt(len(batch.spans) - len(left_out), len(reasons), reasons[0] if reasons else ""))
@@ -117,3 +129,22 @@ class Writer:
             return self._append(spans[:middle]) | self._append(spans[middle:])
         self._failure = None
         return {}
+
+
+def _size(group: Sequence[_Job]) -> int:
+    return sum(len(job.body) for job in group)
+
+
+@contextmanager
+def _refusing(job: _Job) -> Iterator[None]:
+    """Whatever a body does to a decoder costs only its own request, and the thread goes on."""
+    try:
+        yield
+        return
+    except RefusedError as refusal:
+        refused = RefusedError(refusal.reason, str(refusal))  # Without the traceback, which holds the body.
+    except MemoryError:
+        refused = RefusedError(Reason.UNAVAILABLE, "the receiver is out of memory")
+    except Exception as error:
+        refused = RefusedError(Reason.MALFORMED, first_line(error))
+    job.answer.set_exception(refused)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whyspan.otlp.span import Event, Link, Resource, Scope, Span
 
@@ -37,6 +39,7 @@ SCHEMA = pa.schema(
 )
 _JSON_COLUMNS = ("attributes", "events", "links")
 _SHARED_COLUMNS = {"resource": Resource, "scope": Scope}
+_LINE_BREAK = orjson.Fragment(b"\n")
 
 
 def to_table(spans: Sequence[Span]) -> pa.Table:
@@ -44,14 +47,23 @@ def to_table(spans: Sequence[Span]) -> pa.Table:
     for column in SCHEMA:
         cells = list(map(attrgetter(column.name), spans))
         if column.name in _JSON_COLUMNS:
-            empty = b"{}" if column.name == "attributes" else b"[]"
-            # Each result of dumps holds on to a buffer of some kilobytes until it is decoded.
-            cells = [orjson.dumps(cell).decode() if cell else empty for cell in cells]
+            columns.append(json_column(cells))
         elif column.name in _SHARED_COLUMNS:
             encoded = {item: orjson.dumps(item) for item in set(cells)}
-            cells = [encoded[item] for item in cells]
-        columns.append(pa.array(cells, column.type))
+            columns.append(pa.array([encoded[item] for item in cells], column.type))
+        else:
+            columns.append(pa.array(cells, column.type))
     return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def json_column(values: Sequence[Any]) -> pa.Array:
+    """One call of the encoder for all is several times cheaper. Line breaks, which JSON escapes, keep them apart."""
+    separated: list[Any] = [_LINE_BREAK] * (2 * len(values) + 1)
+    separated[1::2] = values
+    text = orjson.dumps(separated)
+    breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")).astype(np.int64)
+    lines = pa.Array.from_buffers(pa.large_binary(), len(values), [None, pa.py_buffer(breaks), pa.py_buffer(text)])
+    return pc.binary_slice(lines, len("\n,"), -len(",")).view(pa.large_string())
 
 
 def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None = None) -> list[Span]:

@@ -81,9 +81,14 @@ class Store:
         if spans:
             if redact:
                 redact_spans(spans)
+            self.append_rows(to_table(spans))
+
+    def append_rows(self, rows: pa.Table) -> None:
+        """Returns once they are on disk, just as they are."""
+        if len(rows):
             self.create()
             # Arrow makes many small writes, and each one would be a system call.
-            write_segment(buffer := pa.BufferOutputStream(), [to_table(spans)])
+            write_segment(buffer := pa.BufferOutputStream(), [rows])
             with self.files.publish(f"{_SEGMENTS}/{unique_name()}{SUFFIX}") as file:
                 file.write(buffer.getvalue())
                 file.name = sealed_name(file.name, file.checksum)

@@ -1,0 +1,181 @@
+"""OTLP protobuf to a segment's rows a column at a time, by ptars and Arrow's kernels.
+
+The rows are those that `decode_protobuf`, `redact_spans` and `to_table` give. A request that is in any way invalid is
+left to them, since they know what to reject and why.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValueList
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+from whyspan.otlp import values
+from whyspan.otlp.protobuf import decode_value
+from whyspan.otlp.span import Attributes, Event, Link, Resource, Scope
+from whyspan.redaction.batches import redact_column, redact_mappings
+from whyspan.redaction.secrets import is_secret_name
+from whyspan.store.schema import SCHEMA, json_column
+
+# Typed, because Arrow searches for optional packages each time that it has to guess a type.
+_NO_PARENT = pa.array(["", "0" * 16], pa.string())
+_NULL = pa.scalar(None, pa.string())
+
+
+class Rows(NamedTuple):
+    table: pa.Table
+    counts: list[int]
+    """Of each request's spans."""
+
+
+def protobuf_rows(bodies: Sequence[bytes], *, redact: bool) -> Rows | None:
+    """None if the requests must be decoded span by span."""
+    if (handler := _handler()) is None:
+        return None
+    try:
+        for body in bodies:
+            TracesData.FromString(body)  # ptars panics at some lengths that protobuf refuses.
+        return _rows(handler.list_to_record_batch(bodies).column("resource_spans"), redact)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # A panic is no Exception. The other way names the cause, and keeps what can be kept.
+        return None
+
+
+@cache
+def _handler() -> Any:
+    try:
+        from ptars import HandlerPool
+    except ImportError:  # It has no build for this platform.
+        return None
+    return HandlerPool([TracesData.DESCRIPTOR.file]).get_for_message(TracesData.DESCRIPTOR)
+
+
+def _rows(requests: pa.ListArray, redact: bool) -> Rows:
+    groups = requests.values
+    scoped = groups.field("scope_spans").values
+    spans = scoped.field("spans").values
+    events, links = spans.field("events").values, spans.field("links").values
+    resources, scopes, status = groups.field("resource"), scoped.field("scope"), spans.field("status")
+
+    holders = [spans, events, links, resources, scopes]
+    pairs = [holder.field("attributes") for holder in holders]
+    texts = [spans.field("name"), status.field("message"), events.field("name")]
+    texts += [each.values.field("value").field("string_value") for each in pairs]
+    span_names, messages, event_names, *strings = _redacted(texts) if redact else texts
+    of_spans, of_events, of_links, of_resources, of_scopes = map(_attributes, pairs, strings, repeat(redact))
+
+    [times, dropped] = _listed(events, "time_unix_nano", "dropped_attributes_count")
+    all_events = map(Event, event_names.to_pylist(), times, of_events, dropped)
+    link_ids = (_hex(links.field(name)).to_pylist() for name in ("trace_id", "span_id"))
+    all_links = map(Link, *link_ids, of_links, *_listed(links, "flags", "trace_state", "dropped_attributes_count"))
+    all_resources = map(
+        Resource, of_resources, *_listed(resources, "dropped_attributes_count"), *_listed(groups, "schema_url")
+    )
+    [names, versions, dropped] = _listed(scopes, "name", "version", "dropped_attributes_count")
+    all_scopes = map(Scope, names, versions, of_scopes, dropped, *_listed(scoped, "schema_url"))
+
+    scope_of = pc.list_parent_indices(scoped.field("spans"))
+    group_of = pc.list_parent_indices(groups.field("scope_spans")).take(scope_of)
+    request_of = pc.list_parent_indices(requests).take(group_of)
+    parents = _hex(spans.field("parent_span_id"))
+    columns = {
+        "trace_id": _valid_ids(_hex(spans.field("trace_id")), 32),
+        "span_id": _valid_ids(_hex(spans.field("span_id")), 16),
+        "parent_span_id": _valid_ids(pc.if_else(pc.is_in(parents, _NO_PARENT), _NULL, parents), 16),
+        "name": span_names,
+        "kind": spans.field("kind"),
+        "start_ns": spans.field("start_time_unix_nano"),
+        "end_ns": spans.field("end_time_unix_nano"),
+        "status": status.field("code"),
+        "status_message": messages,
+        "attributes": json_column(of_spans),
+        "events": json_column(list(map(list, _split(all_events, spans.field("events"))))),
+        "links": json_column(list(map(list, _split(all_links, spans.field("links"))))),
+        "flags": spans.field("flags"),
+        "trace_state": spans.field("trace_state"),
+        "dropped_attributes": spans.field("dropped_attributes_count"),
+        "dropped_events": spans.field("dropped_events_count"),
+        "dropped_links": spans.field("dropped_links_count"),
+        "resource": json_column(list(all_resources)).take(group_of),
+        "scope": json_column(list(all_scopes)).take(scope_of),
+    }
+    return Rows(pa.table(columns, SCHEMA), np.bincount(request_of, minlength=len(requests)).tolist())
+
+
+def _redacted(columns: list[pa.Array]) -> list[pa.Array]:
+    """All at once, because each sifting begins by compiling its pattern."""
+    whole = redact_column(pa.concat_arrays(columns))
+    starts = np.cumsum([0, *map(len, columns)])
+    return [whole[start : start + len(column)] for start, column in zip(starts, columns, strict=False)]
+
+
+def _attributes(pairs: pa.ListArray, strings: pa.Array, redact: bool) -> list[Attributes]:
+    """A mapping for each list of pairs. `strings` are the pairs' string values, already redacted."""
+    if not len(strings):
+        return [{} for _ in range(len(pairs))]
+    keys, value = pairs.values.field("key").dictionary_encode(), pairs.values.field("value")
+    names, codes = keys.dictionary.to_numpy(zero_copy_only=False), keys.indices.to_numpy()
+    cells = strings.to_numpy(zero_copy_only=False)
+    needs_care = np.fromiter(map(is_secret_name, names), bool)[codes]
+    filled = strings.is_valid().to_numpy(zero_copy_only=False)
+    for field, read in _READERS.items():
+        if (column := value.field(field)).null_count < len(column):
+            present = column.is_valid().to_numpy(zero_copy_only=False)
+            if (present & filled).any():
+                raise ValueError("a value has two types, and ptars does not tell which came last")
+            filled = filled | present
+            cells[present] = np.fromiter(map(read, column.drop_null().to_pylist()), object)
+            needs_care |= present & (field in _NESTED)
+    if redact and len(places := np.flatnonzero(needs_care)):
+        redacted = redact_mappings([{names[codes[place]]: cells[place]} for place in places])
+        cells[places] = np.fromiter((cell for mapping in redacted for cell in mapping.values()), object)
+    return list(map(dict, _split(zip(names[codes].tolist(), cells.tolist(), strict=True), pairs)))
+
+
+def _array(array: dict[str, list[bytes]]) -> Any:
+    """ptars leaves the members of a recursive message as bytes."""
+    return [decode_value(AnyValue.FromString(member)) for member in array["values"]]
+
+
+def _map(pairs: dict[str, list[bytes]]) -> Any:
+    value = AnyValue(kvlist_value=KeyValueList())
+    for pair in pairs["values"]:
+        value.kvlist_value.values.add().MergeFromString(pair)
+    return decode_value(value)
+
+
+_NESTED: dict[str, Callable[[Any], Any]] = {
+    "array_value": _array,
+    "kvlist_value": _map,
+    "bytes_value": values.tag_bytes,
+}
+_READERS = {"int_value": int, "bool_value": bool, "double_value": values.tag_double, **_NESTED}
+
+
+def _split(items: Iterable[Any], lists: pa.ListArray) -> Iterator[Iterator[Any]]:
+    """Stretches of the items, as long as those lists. Each must be used up before the next is taken."""
+    return map(islice, repeat(iter(items)), np.diff(lists.offsets).tolist())
+
+
+def _listed(structs: pa.StructArray, *fields: str) -> list[list[Any]]:
+    return [structs.field(field).to_pylist() for field in fields]
+
+
+def _hex(raw: pa.Array) -> pa.Array:
+    _, offsets, data = raw.buffers()
+    doubled = 2 * np.frombuffer(offsets, np.int32, len(raw) + 1)
+    digits = memoryview(data).hex().encode()
+    return pa.Array.from_buffers(pa.string(), len(raw), [None, pa.py_buffer(doubled), pa.py_buffer(digits)])
+
+
+def _valid_ids(ids: pa.Array, digits: int) -> pa.Array:
+    misfits = pc.not_equal(pc.binary_length(ids), pa.scalar(digits, pa.int32()))
+    if misfits.true_count or pc.equal(ids, pa.scalar("0" * digits, pa.string())).true_count:
+        raise values.InvalidSpanError("an id has another length, or is all zero")
+    return ids
