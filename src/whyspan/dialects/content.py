@@ -81,7 +81,7 @@ def fields(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, An
 
 def words(value: Any) -> list[str]:
     """Without case, punctuation, escapes, thousands separators or a fraction's trailing zeros."""
-    text = as_text(value)
+    text = value if type(value) is str else as_text(value)
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     if "," in text:

@@ -1,6 +1,7 @@
 """The keys by which one trace finds another. Only hashes are kept."""
 
 import hashlib
+import struct
 from collections.abc import Iterator, Sequence
 
 from whyspan.contract import names
@@ -20,11 +21,19 @@ UNIQUE_ID_CHARACTERS = 12
 _TAIL_CHARACTERS = 80
 _VALUES_PER_CALL = 4
 _CLOCK_SKEW_NS = 60 * 10**9
+_BLANK_HASH = hashlib.blake2b(digest_size=8)
+_INT64 = struct.Struct(">q")
 
 
 def key_of(*parts: object) -> int:
-    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+    return _hashed("\0".join(map(str, parts)))
+
+
+def _hashed(text: str) -> int:
+    state = _BLANK_HASH.copy()
+    state.update(text.encode("utf-8", "replace"))
+    key: int = _INT64.unpack(state.digest())[0]
+    return key
 
 
 def tail_key(value: object) -> int | None:
@@ -34,7 +43,7 @@ def tail_key(value: object) -> int | None:
     if len(tail) <= TAIL_WORDS and len(text) > _TAIL_CHARACTERS:  # Its first word may have been cut.
         tail = words(text[-1000:])
     tail = tail[-TAIL_WORDS:]
-    return key_of("\0".join(tail)) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
+    return _hashed("\0".join(tail)) if len(tail) >= TAIL_WORDS or is_distinctive(tail) else None
 
 
 def exchange_key(prompt: Sequence[Part], reply: str) -> int:
@@ -129,14 +138,17 @@ def hint_rows(trace: Trace, flow: Flow, links: Sequence[EdgeRow]) -> Iterator[Hi
 
 def _hint(node: Node, kind: str, key: int, detail: str | None = None, end_ns: int = 0) -> HintRow:
     span = node.span
-    start_ns, end_ns = min(span.start_ns, MAX_NS), min(end_ns or span.end_ns, MAX_NS)
+    start_ns, end_ns = span.start_ns, end_ns or span.end_ns
+    if start_ns > MAX_NS or end_ns > MAX_NS:
+        start_ns, end_ns = min(start_ns, MAX_NS), min(end_ns, MAX_NS)
     return HintRow(span.trace_id, span.span_id, kind, key, start_ns, end_ns, detail)
 
 
 def _tool_hints(tool: Node, *, asked: bool) -> Iterator[HintRow]:
     step = tool.step
     if step.arguments is not None:
-        for value in sorted({as_text(value): None for _, value in fields(step.arguments)}, key=len)[-_VALUES_PER_CALL:]:
+        given = {as_text(value): None for _, value in fields(step.arguments)}
+        for value in given if len(given) <= _VALUES_PER_CALL else sorted(given, key=len)[-_VALUES_PER_CALL:]:
             if (key := tail_key(value)) is not None:
                 yield _hint(tool, GIVEN, key)
     if step.result is not None and not tool.children and (key := tail_key(step.result)) is not None:

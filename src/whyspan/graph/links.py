@@ -12,6 +12,7 @@ from whyspan.otlp.span import FLAG_REMOTE, Link
 
 UNTYPED = "link"
 _FEEDING = (names.LINK_TYPE_INPUT, names.LINK_TYPE_STATE)
+_EFFECT_POINT = EdgeRow._fields.index("effect_point")  # `_replace` takes three times as long.
 _ATTRIBUTION_TYPES = {
     "CAUSED_BY_GENERATION": UNTYPED,
     "RETRY_OF": names.LINK_TYPE_RETRY,
@@ -21,8 +22,8 @@ _ATTRIBUTION_TYPES = {
 
 def link_type(link: Link) -> str:
     get = link.attributes.get
-    if get(names.LINK_TYPE) in names.LINK_TYPE_VALUES:
-        return str(get(names.LINK_TYPE))
+    if (stated := get(names.LINK_TYPE)) in names.LINK_TYPE_VALUES:
+        return str(stated)
     if get("link.type") == "parent_agent_turn" or get("opentracing.ref_type") == "child_of":
         return names.LINK_TYPE_TRIGGER
     return _ATTRIBUTION_TYPES.get(str(get("gen_ai.attribution.link_type")), UNTYPED)
@@ -81,7 +82,8 @@ def _edges_into(effect: Node, links: list[Link], trace: Trace) -> Iterator[EdgeR
         moments = sorted({moment for moment, _ in feeding})
         for child in effect.children:
             child.parent_point = bisect_right(moments, max(0, child.span.start_ns - effect.span.start_ns))
-        yield from (edge._replace(effect_point=bisect_right(moments, moment)) for moment, edge in feeding)
+        for moment, edge in feeding:
+            yield EdgeRow(*edge[:_EFFECT_POINT], bisect_right(moments, moment), *edge[_EFFECT_POINT + 1 :])
 
 
 def _arrival(effect: Node, link: Link, ended: Node | None) -> float:

@@ -47,6 +47,7 @@ def add_trace(spans: Sequence[Span], rows: Rows) -> None:
         *_cycle_notes(trace, links),
         *behaviour.notes(),
     ]
+    trace.release()
 
 
 def _node_row(node: Node) -> NodeRow:
@@ -57,8 +58,8 @@ def _node_row(node: Node) -> NodeRow:
         parent.span.span_id if parent else None,
         span.name,
         span.resource.service,
-        min(span.start_ns, MAX_NS),
-        min(span.end_ns, MAX_NS) or None,
+        span.start_ns if span.start_ns < MAX_NS else MAX_NS,
+        (span.end_ns if span.end_ns < MAX_NS else MAX_NS) or None,
         node.missing,
         node.parent_point,
         node.awaited,

@@ -1,5 +1,6 @@
 """The index's tables. Each row belongs to one trace, and each trace is in one part of the index."""
 
+from functools import cache
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import pyarrow as pa
@@ -187,7 +188,12 @@ def empty_rows() -> Rows:
 
 def to_arrow(row_type: type[Any], rows: list[Any]) -> pa.Table:
     """A table with a column for each field of a named tuple."""
-    hints = get_type_hints(row_type)
-    schema = pa.schema([(name, _ARROW_TYPES[(get_args(hint) or (hint,))[0]]) for name, hint in hints.items()])
+    schema = _schema_of(row_type)
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
     return pa.table([pa.array(cells, field.type) for cells, field in zip(columns, schema, strict=True)], schema=schema)
+
+
+@cache
+def _schema_of(row_type: type[Any]) -> pa.Schema:
+    hints = get_type_hints(row_type)
+    return pa.schema([(name, _ARROW_TYPES[(get_args(hint) or (hint,))[0]]) for name, hint in hints.items()])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from whyspan.contract import names
 from whyspan.dialects.prices import estimate_cost
@@ -79,7 +80,7 @@ class Trace:
 
     def __init__(self, spans: Sequence[Span]) -> None:
         self.id = spans[0].trace_id
-        by_time = sorted(spans, key=lambda span: (span.start_ns, span.span_id))
+        by_time = sorted(spans, key=attrgetter("start_ns", "span_id"))
         self.nodes = {span.span_id: Node(span, read_step(span)) for span in by_time}
         self.has_parent_loop = False
         for node in list(self.nodes.values()):
@@ -104,6 +105,11 @@ class Trace:
         )
         self.nodes[span_id] = Node(span, Step(span, MISSING, outcome=MISSING), missing=True)
         return self.nodes[span_id]
+
+    def release(self) -> None:
+        """Call it last. With no cycles its memory is reused at once, while it is still in the processor's cache."""
+        for node in self.order:
+            node.children.clear()
 
     def _complete_runs(self) -> None:
         for node in self.phases:
@@ -134,9 +140,8 @@ class Trace:
                 if node.first < 0:
                     _descend(node, order)
         for node in reversed(order):
-            node.last = max(node.last, node.first)
-            if node.parent and node.parent.first < node.first:
-                node.parent.last = max(node.parent.last, node.last)
+            if (parent := node.parent) and parent.first < node.first and parent.last < node.last:
+                parent.last = node.last
         return order
 
     def _inherit(self) -> None:
@@ -186,9 +191,9 @@ def _descend(root: Node, order: list[Node]) -> None:
     while stack:
         node = stack.pop()
         if node.first < 0:
-            node.first = len(order)
+            node.first = node.last = len(order)
             order.append(node)
-            stack += reversed(node.children)
+            stack += node.children[::-1]
 
 
 def _run_id_of_neighbours(node: Node) -> str | None:

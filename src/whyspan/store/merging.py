@@ -5,13 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from whyspan.store.schema import SCHEMA
-from whyspan.store.segment_file import ROW_GROUP_SPANS, Segment
+from whyspan.store.segment_file import ROW_GROUP_SPANS, Segment, open_segment
 
-# A resource can be larger than the spans that share it.
-_SHARED_COLUMNS = ["resource", "scope"]
 _KEY = ("trace_id", "span_id")
 
 
@@ -28,7 +25,7 @@ def merged_tables(inputs: Sequence[Segment], dropped_traces: Sequence[str] = ())
 
 def _row_groups(inputs: Sequence[Segment], dropped: pa.Array) -> Iterator[pa.Table]:
     for segment in inputs:
-        with pq.ParquetFile(segment.path, read_dictionary=_SHARED_COLUMNS) as file:
+        with open_segment(segment.path) as file:
             for group in range(file.num_row_groups):
                 table = file.read_row_group(group, SCHEMA.names, use_threads=False)
                 if len(dropped):

@@ -38,7 +38,7 @@ SCHEMA = pa.schema(
     ]
 )
 _JSON_COLUMNS = ("attributes", "events", "links")
-_SHARED_COLUMNS = {"resource": Resource, "scope": Scope}
+SHARED_COLUMNS = {"resource": Resource, "scope": Scope}
 _LINE_BREAK = orjson.Fragment(b"\n")
 
 
@@ -48,7 +48,7 @@ def to_table(spans: Sequence[Span]) -> pa.Table:
         cells = list(map(attrgetter(column.name), spans))
         if column.name in _JSON_COLUMNS:
             columns.append(json_column(cells))
-        elif column.name in _SHARED_COLUMNS:
+        elif column.name in SHARED_COLUMNS:
             encoded = {item: orjson.dumps(item) for item in set(cells)}
             columns.append(pa.array([encoded[item] for item in cells], column.type))
         else:
@@ -69,13 +69,23 @@ def json_column(values: Sequence[Any]) -> pa.Array:
 def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None = None) -> list[Span]:
     """Spans with equal resources get the same `Resource`, also across calls that pass the same `shared`."""
     shared = {} if shared is None else shared
-    columns = {name: table.column(name).to_pylist() for name in SCHEMA.names}
+    columns = {name: table.column(name).to_pylist() for name in SCHEMA.names if name not in SHARED_COLUMNS}
     columns["attributes"] = map(orjson.loads, columns["attributes"])
     for name, part in (("events", Event), ("links", Link)):
         columns[name] = [
             [] if text == "[]" else [part(**item) for item in orjson.loads(text)] for text in columns[name]
         ]
-    for name, kind in _SHARED_COLUMNS.items():
-        shared.update({text: kind(**orjson.loads(text)) for text in set(columns[name]) - shared.keys()})
-        columns[name] = [shared[text] for text in columns[name]]
+    for name, kind in SHARED_COLUMNS.items():
+        columns[name] = _shared_objects(table.column(name), kind, shared)
     return list(map(Span, *columns.values()))
+
+
+def _shared_objects(column: pa.Array | pa.ChunkedArray, kind: type, shared: dict[str, Any]) -> list[Any]:
+    encoded = pc.dictionary_encode(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+    codes = encoded.indices.to_pylist()
+    objects = {}
+    for code in set(codes):
+        if (text := encoded.dictionary[code].as_py()) not in shared:
+            shared[text] = kind(**orjson.loads(text))
+        objects[code] = shared[text]
+    return list(map(objects.__getitem__, codes))

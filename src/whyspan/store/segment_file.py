@@ -1,18 +1,19 @@
 """One segment's Parquet file: how it is written, described and checked."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.store.checksums import DamagedFileError, check_seal, is_sealed
 from whyspan.store.durable import Draft
-from whyspan.store.schema import FORMAT_VERSION, SCHEMA
+from whyspan.store.schema import FORMAT_VERSION, SCHEMA, SHARED_COLUMNS
 
 SUFFIX = ".parquet"
 MERGED_SUFFIX = ".merged.parquet"
@@ -63,6 +64,23 @@ def write_segment(
             groups = 1 + table.nbytes // ROW_GROUP_BYTES
             rows = min(ROW_GROUP_SPANS, 1 + len(table) // groups)
             writer.write_table(table if table.schema == SCHEMA else table.cast(SCHEMA), row_group_size=rows)
+
+
+def open_segment(path: str) -> pq.ParquetFile:
+    """Resources and scopes stay dictionaries, as one can be larger than all the spans that share it."""
+    return pq.ParquetFile(path, read_dictionary=list(SHARED_COLUMNS))
+
+
+def read_rows(path: str, rows: np.ndarray) -> Iterator[pa.Table]:
+    """The rows with these ascending numbers, a row group at a time."""
+    with open_segment(path) as file:
+        first = 0
+        for group in range(file.num_row_groups):
+            size = file.metadata.row_group(group).num_rows
+            if len(wanted := rows[slice(*np.searchsorted(rows, [first, first + size]))] - first):
+                table = file.read_row_group(group, SCHEMA.names, use_threads=False)
+                yield table if len(wanted) == size else table.take(wanted)
+            first += size
 
 
 def check_segment(path: str) -> None:

@@ -1,1 +1,0 @@
-SELECT DISTINCT position FROM located WHERE trace_id IN (FROM chosen) ORDER BY position
