@@ -1,10 +1,14 @@
+import json
+
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.spans import Spans, link
 from whyspan.otlp.span import Event
-from whyspan.redaction.batches import redact_spans, redact_texts
+from whyspan.redaction.batches import redact_spans
 from whyspan.redaction.secrets import REDACTED, RULES, redact_text
+from whyspan.redaction.sifting import redact_column, redact_texts
 
 TAIL = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
 HINTS = sorted({form for rule in RULES for hint in rule.hints for form in (hint, hint.upper(), hint.title())})
@@ -31,6 +35,21 @@ def test_a_batch_is_redacted_as_each_text_would_be(pieces):
     texts = [*pieces, " ".join(pieces)]
     changed = redact_texts(texts)
     assert [changed.get(text, text) for text in texts] == list(map(redact_text, texts))
+
+
+@given(
+    st.lists(st.tuples(*map(st.sampled_from, (BEFORE, HINTS, AFTER, JOINS, VALUES))).map("".join), max_size=5),
+    st.randoms(),
+)
+def test_a_growing_history_is_redacted_as_each_prompt_would_be(pieces, chance):
+    messages = [{"role": "system", "content": "be kind " * 300}, *({"role": "user", "content": p} for p in pieces)]
+    texts = [json.dumps(messages[:length]) for length in range(1, len(messages) + 1)]
+    # The seam between messages may also stand in the middle of a secret.
+    for piece in pieces:
+        cut = chance.randrange(len(piece))
+        texts += [f'{texts[0]}{piece[:cut]}"role{end}' for end in ("", piece[cut:], f'"role{piece}')]
+    chance.shuffle(texts)
+    assert redact_column(pa.array([None, *texts])).to_pylist() == [None, *map(redact_text, texts)]
 
 
 def test_every_part_of_a_span_is_redacted():

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 
 from whyspan.contract import names
 from whyspan.dialects.convention import is_pending
@@ -12,7 +13,6 @@ from whyspan.otlp.span import FLAG_REMOTE, Link
 
 UNTYPED = "link"
 _FEEDING = (names.LINK_TYPE_INPUT, names.LINK_TYPE_STATE)
-_EFFECT_POINT = EdgeRow._fields.index("effect_point")  # `_replace` takes three times as long.
 _ATTRIBUTION_TYPES = {
     "CAUSED_BY_GENERATION": UNTYPED,
     "RETRY_OF": names.LINK_TYPE_RETRY,
@@ -49,41 +49,47 @@ def declared_edges(trace: Trace) -> list[EdgeRow]:
 
 
 def _edges_into(effect: Node, links: list[Link], trace: Trace) -> Iterator[EdgeRow]:
-    feeding: list[tuple[float, EdgeRow]] = []
+    feeding: list[tuple[float, Link, str, int]] = []
     for link in links:
-        kind, get = link_type(link), link.attributes.get
+        kind = link_type(link)
         cause = trace.nodes.get(link.span_id) if link.trace_id == trace.id else None
-        is_open = get(names.LINK_OPEN) is True
+        is_open = link.attributes.get(names.LINK_OPEN) is True
         from_start = is_open or kind == names.LINK_TYPE_TRIGGER or bool(cause and cause.contains(effect))
-        edge = EdgeRow(
-            effect.span.trace_id,
-            effect.span.span_id,
-            link.trace_id,
-            link.span_id,
-            kind,
-            DECLARED,
-            START if from_start else END,
-            START,
-            text(get(names.LINK_PORT)),
-            bool(link.flags & FLAG_REMOTE),
-            get(names.LINK_SAMPLED) is not False,
-            is_open,
-        )
+        leaves = START if from_start else END
         if kind not in _FEEDING:
-            yield edge
+            yield _edge(effect, link, kind, leaves, START)
             continue
-        feeding.append((_arrival(effect, link, None if from_start else cause), edge))
+        feeding.append((_arrival(effect, link, None if from_start else cause), link, kind, leaves))
         if cause and cause.step.kind == QUEUED and not from_start:
             # A caller in another process holds only the ticket. What it waited for is the run.
             for attempt in trace.attempts.get(cause.step.run_id, ()):
                 if attempt is not effect and not attempt.contains(effect):
-                    feeding.append((_arrival(effect, link, attempt), edge._replace(cause_span_id=attempt.span.span_id)))
+                    to_attempt = replace(link, span_id=attempt.span.span_id)
+                    feeding.append((_arrival(effect, link, attempt), to_attempt, kind, leaves))
     if feeding:
-        moments = sorted({moment for moment, _ in feeding})
+        moments = sorted({fed[0] for fed in feeding})
         for child in effect.children:
             child.parent_point = bisect_right(moments, max(0, child.span.start_ns - effect.span.start_ns))
-        for moment, edge in feeding:
-            yield EdgeRow(*edge[:_EFFECT_POINT], bisect_right(moments, moment), *edge[_EFFECT_POINT + 1 :])
+        for moment, link, kind, leaves in feeding:
+            yield _edge(effect, link, kind, leaves, bisect_right(moments, moment))
+
+
+def _edge(effect: Node, link: Link, kind: str, cause_point: int, effect_point: int) -> EdgeRow:
+    get = link.attributes.get
+    return EdgeRow(
+        effect.span.trace_id,
+        effect.span.span_id,
+        link.trace_id,
+        link.span_id,
+        kind,
+        DECLARED,
+        cause_point,
+        effect_point,
+        text(get(names.LINK_PORT)),
+        bool(link.flags & FLAG_REMOTE),
+        get(names.LINK_SAMPLED) is not False,
+        get(names.LINK_OPEN) is True,
+    )
 
 
 def _arrival(effect: Node, link: Link, ended: Node | None) -> float:

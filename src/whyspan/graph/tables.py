@@ -186,7 +186,7 @@ def empty_rows() -> Rows:
     return {name: [] for name in TABLES}
 
 
-def to_arrow(row_type: type[Any], rows: list[Any]) -> pa.Table:
+def to_arrow(row_type: type, rows: list[Any]) -> pa.Table:
     """A table with a column for each field of a named tuple."""
     schema = _schema_of(row_type)
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
@@ -194,6 +194,6 @@ def to_arrow(row_type: type[Any], rows: list[Any]) -> pa.Table:
 
 
 @cache
-def _schema_of(row_type: type[Any]) -> pa.Schema:
+def _schema_of(row_type: type) -> pa.Schema:
     hints = get_type_hints(row_type)
     return pa.schema([(name, _ARROW_TYPES[(get_args(hint) or (hint,))[0]]) for name, hint in hints.items()])

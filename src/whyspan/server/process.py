@@ -2,17 +2,21 @@
 
 import asyncio
 import atexit
+import ctypes
 import gc
 import os
+import platform
 import signal
 import sys
 import time
 from collections.abc import Callable
 
+from whyspan.server.limits import MIB
 from whyspan.server.serving import Running, Settings, serving
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _BACKGROUND_SECONDS = 3.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def serve(settings: Settings, on_ready: Callable[[Running], None]) -> None:
@@ -44,9 +48,18 @@ async def _until_signal(settings: Settings, on_ready: Callable[[Running], None])
             except NotImplementedError:  # Windows
                 signal.signal(number, stop)
         _tune_interpreter()
+        _keep_large_buffers()
         on_ready(running)
         await stopping.wait()
     return running
+
+
+def _keep_large_buffers() -> None:
+    """glibc would return each request's buffers to the system, and then fault them in again page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * MIB)
+        mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
 
 
 def _tune_interpreter() -> None:

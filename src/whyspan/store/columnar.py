@@ -18,8 +18,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from whyspan.otlp import values
 from whyspan.otlp.protobuf import decode_value
 from whyspan.otlp.span import Attributes, Event, Link, Resource, Scope
-from whyspan.redaction.batches import redact_column, redact_mappings
+from whyspan.redaction.batches import redact_mappings
 from whyspan.redaction.secrets import is_secret_name
+from whyspan.redaction.sifting import redact_column
 from whyspan.store.schema import SCHEMA, json_column
 
 # Typed, because Arrow searches for optional packages each time that it has to guess a type.
