@@ -6,12 +6,13 @@ import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 
 import whyspan
+from whyspan.sdk.context import current_stamp
 from whyspan.sdk.ledger import Ledger
 from whyspan.sdk.safety import LOGS_PER_INTERVAL, Guard
 
@@ -41,6 +42,24 @@ def test_a_violation_reaches_the_callback_the_log_the_counter_and_the_backend(fi
     shown = [span for span in exporter.get_finished_spans() if span.name.startswith("whyspan.violation")]
     assert [f"{span.parent.span_id:016x}" for span in shown] == [finding.span_id for finding in noticed]
     assert not shown[0].status.is_ok
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_span_attributes": 9}, {"max_span_attribute_length": 4}])
+@pytest.mark.parametrize("own", [0, 7, 8, 9])
+def test_a_stamp_obeys_the_limits_as_any_attribute_does(limits, own):
+    provider, exporter = set_up(whyspan.CausalityProcessor(), span_limits=SpanLimits(**limits))
+    tracer, attributes = provider.get_tracer("app"), {f"key {number}": number for number in range(own)}
+    ticket = whyspan.queue("task", source="chat", session="a long session id", tracer_provider=provider)
+    with whyspan.run(ticket, tracer_provider=provider):
+        stamp = current_stamp()
+        tracer.start_span("stamped", attributes=attributes).end()
+    with tracer.start_span("by hand", attributes=attributes) as span:
+        span.set_attribute("whyspan.run.id", stamp.run_id)
+        span.set_attribute("session.id", stamp.session_id)
+
+    stamped, by_hand = (span for span in exporter.get_finished_spans() if span.name in ("stamped", "by hand"))
+    assert dict(stamped.attributes) == dict(by_hand.attributes)
+    assert stamped.dropped_attributes == by_hand.dropped_attributes
 
 
 def test_overdue_runs_and_runs_open_at_shutdown():

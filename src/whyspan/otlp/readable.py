@@ -1,6 +1,7 @@
 """The SDK's finished spans to whyspan's."""
 
 from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
@@ -40,9 +41,9 @@ def from_sdk(spans: Iterable[ReadableSpan]) -> Batch:
 
 
 def attributes_of(span: ReadableSpan) -> Mapping[str, Any]:
-    """For reading only. The public view makes calls in Python for each key, so the SDK's own dict is preferred."""
+    """The public view makes calls in Python for each key, so the SDK's own dict is preferred."""
     held = getattr(getattr(span, "_attributes", None), "_dict", None)
-    return held if isinstance(held, dict) else span.attributes or {}
+    return held if isinstance(held, dict) else span.attributes or MappingProxyType({})
 
 
 def hex_ids(context: SpanContext) -> tuple[str, str]:

@@ -34,8 +34,9 @@ def remember_stamp(span: trace.Span, stamp: Stamp) -> None:
 
 def current_stamp(within: Context | None = None) -> Stamp | None:
     span = trace.get_current_span(within)
-    if stamp := getattr(span, _STAMP_FIELD, None):
-        return cast(Stamp, stamp)
+    stamp: Stamp | None = getattr(span, _STAMP_FIELD, None)
+    if stamp:
+        return stamp
     stamp = cast(Stamp | None, context.get_value(_RUN_KEY, within))
     return stamp if stamp and stamp.trace_id == span.get_span_context().trace_id else None
 

@@ -3,7 +3,8 @@
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -63,7 +64,7 @@ class CausalityProcessor(SpanProcessor):
         self._reporter.callbacks.append(on_violation)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        with guard:
+        try:
             if not self._joined:
                 self._join(span)
             attributes = attributes_of(span)
@@ -71,32 +72,35 @@ class CausalityProcessor(SpanProcessor):
             if phase is None:
                 if stamp := current_stamp(parent_context):
                     remember_stamp(span, stamp)
-                    if names.RUN_ID not in attributes:
-                        span.set_attribute(names.RUN_ID, stamp.run_id)
-                    if stamp.session_id and names.SESSION_ID not in attributes:
-                        span.set_attribute(names.SESSION_ID, stamp.session_id)
+                    _write_stamp(span, attributes, stamp)
             elif phase != names.RUN_PHASE_QUEUED and (run_id := identifier(attributes.get(names.RUN_ID))):
                 stamp = Stamp(run_id, identifier(attributes.get(names.SESSION_ID)), span.get_span_context().trace_id)
                 # A marker tells of its parent, whose own attributes may be set only when it ends.
                 run_span = trace.get_current_span(parent_context) if phase == names.RUN_PHASE_PROCESSING else span
                 if run_span.is_recording():
                     remember_stamp(run_span, stamp)
+        except Exception:
+            with guard:  # Entered only now, as this runs for every span.
+                raise
 
     def on_end(self, span: ReadableSpan) -> None:
-        with guard:
+        try:
             attributes = attributes_of(span)
-            if names.RUN_PHASE not in attributes:
-                return
-            with self._lock:
-                forgotten = self._ledger.forgotten
-                violations = self._ledger.record(span, attributes)
-                self._start_watching()
-            if self._ledger.forgotten > forgotten:
-                log.warn(
-                    "runs", f"over {self._max_runs} runs are open; {forgotten + 1} are left to the analyzer to judge"
-                )
-            for violation in violations:
-                self._reporter.report(violation)
+            if names.RUN_PHASE in attributes:
+                self._judge(span, attributes)
+        except Exception:
+            with guard:
+                raise
+
+    def _judge(self, span: ReadableSpan, attributes: Mapping[str, Any]) -> None:
+        with self._lock:
+            forgotten = self._ledger.forgotten
+            violations = self._ledger.record(span, attributes)
+            self._start_watching()
+        if self._ledger.forgotten > forgotten:
+            log.warn("runs", f"over {self._max_runs} runs are open; {forgotten + 1} are left to the analyzer to judge")
+        for violation in violations:
+            self._reporter.report(violation)
 
     def shutdown(self) -> None:
         self._stopped.set()
@@ -131,6 +135,19 @@ class CausalityProcessor(SpanProcessor):
                 threading.Thread(target=_watch, args=arguments, name="whyspan-deadlines", daemon=True).start()
             except RuntimeError:
                 log.warn("runs", "no thread could be started, so overdue runs are noticed only at a flush")
+
+
+def _write_stamp(span: Span, attributes: Mapping[str, Any], stamp: Stamp) -> None:
+    """Where no limit could apply, the SDK's checks and locks are skipped: they cost as much as all the rest."""
+    write: Callable[[str, str], None] = span.set_attribute
+    if type(attributes) is dict:
+        limits = span._attributes
+        if getattr(limits, "max_value_len", 0) is None and len(attributes) + 2 <= (getattr(limits, "maxlen", 0) or 0):
+            write = attributes.__setitem__
+    if names.RUN_ID not in attributes:
+        write(names.RUN_ID, stamp.run_id)
+    if stamp.session_id and names.SESSION_ID not in attributes:
+        write(names.SESSION_ID, stamp.session_id)
 
 
 def _watch(reference: "weakref.ref[CausalityProcessor]", stopped: threading.Event) -> None:
