@@ -2,6 +2,7 @@ import errno
 import os
 import random
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +14,7 @@ from tests.support.spans import EPOCH_NS, Spans, link
 from tests.support.stores import flip_byte, ids_of, stored_ids, traces
 from whyspan.api.maintenance import prune
 from whyspan.graph import indexer, parts
-from whyspan.graph.indexer import refresh_index
+from whyspan.graph.indexer import NotWorthwhileError, refresh_index
 from whyspan.graph.parts import LOOKUPS
 from whyspan.graph.tables import TABLES
 from whyspan.store import compaction
@@ -81,6 +82,34 @@ def test_only_traces_with_new_spans_are_derived_again(indexed_traces):
     refresh_index(store)
     assert sorted(indexed_traces) == sorted([late[0].trace_id, new[0].trace_id])
     assert stored_ids() == ids_of(old, late, new)
+
+
+def test_a_patient_caller_indexes_a_growing_trace_only_a_few_times(indexed_traces, monkeypatch):
+    monkeypatch.setattr(indexer, "CHEAP_REDO_BYTES", 0)
+    store, spans = Store(".whyspan"), Spans()
+    root = spans.add("agent")
+    for _ in range(30):
+        store.append([spans.add("turn", root)])
+        with suppress(NotWorthwhileError):
+            refresh_index(store, patient=True)
+    assert 4 <= len(indexed_traces) <= 9
+    store.append([root])
+    assert stored_ids() == ids_of(spans)
+
+
+@pytest.mark.parametrize("round_bytes", [1, 3000])
+def test_the_index_is_the_same_however_little_is_read_at_once(round_bytes, monkeypatch):
+    monkeypatch.setattr("whyspan.store.segment_file.ROW_GROUP_SPANS", 7)
+    store, spans = Store(".whyspan"), tangled_spans(0)
+    shuffled = random.Random(0).sample([*spans, *spans[:5]], len(spans) + 5)
+    for first in range(0, len(shuffled), 20):
+        store.append(shuffled[first : first + 20])
+    expected = index_rows(store)
+    assert (len(expected["nodes"]), len(expected["resent"])) == (len(spans), 5)
+
+    shutil.rmtree(".whyspan/index")
+    monkeypatch.setattr("whyspan.graph.reading.ROUND_BYTES", round_bytes)
+    assert index_rows(store) == expected
 
 
 def test_pruning_derives_no_kept_trace_again(indexed_traces):

@@ -8,6 +8,7 @@ from pathlib import Path
 import whyspan
 from tests.support.receiver import PATIENCE, PROTOBUF, ServeProcess, eventually, receiver
 from tests.support.spans import Spans
+from whyspan.graph.manifest import Manifest, index_version
 from whyspan.otlp.json import encode_json
 from whyspan.otlp.protobuf import encode_protobuf
 from whyspan.server.upkeep import COMPACT_INPUTS
@@ -37,6 +38,25 @@ def test_upkeep_indexes_compacts_and_prunes():
         eventually(lambda: client.metric("whyspan_spans_pruned_total") == 1, pause=0.5)
         assert client.metric("whyspan_upkeep_failures_total") == 0
     assert names_in_store() == ["new"] * 2 * COMPACT_INPUTS
+
+
+def test_upkeep_catches_up_with_a_growing_trace_once_the_store_is_quiet(monkeypatch):
+    monkeypatch.setattr("whyspan.graph.indexer.CHEAP_REDO_BYTES", 0)
+    spans = Spans()
+    root = spans.add("agent")
+
+    def indexed_spans():
+        return sum(part.nodes for part in Manifest.load(Path(".whyspan/index", index_version())).parts)
+
+    with receiver(upkeep_rest=0.05) as client:
+        client.post(encode_protobuf([root, *(spans.add("turn", root) for _ in range(50))]))
+        eventually(lambda: indexed_spans() == 51)
+        client.post(encode_protobuf([spans.add("one more", root)]))
+        time.sleep(0.5)
+        assert indexed_spans() == 51
+        monkeypatch.setattr("whyspan.server.upkeep.QUIET_SECONDS", 0)
+        eventually(lambda: indexed_spans() == 52)
+        assert client.metric("whyspan_upkeep_failures_total") == 0
 
 
 def test_metrics_count_findings_by_code_and_fall_when_one_clears():

@@ -19,15 +19,23 @@ from whyspan.store.database import open_frugal_database
 from whyspan.store.segment_file import extent_of
 from whyspan.store.segments import Segment, Store
 
-__all__ = ["refresh_index", "scratch_directory"]
+__all__ = ["NotWorthwhileError", "refresh_index", "scratch_directory"]
 
 # Small, so that the rows become columns while they are still in the processor's cache.
 _PENDING_NODES = 1024
 _STAGE_BYTES = 512 << 20
+CHEAP_REDO_BYTES = 4 << 20
 
 
-def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Segment], Manifest]:
-    """A snapshot of the store, and an index that covers exactly that. With `grace`, unused files are swept too."""
+class NotWorthwhileError(Exception):
+    """Most of the work would be to index large traces again, for a few more spans of theirs."""
+
+
+def refresh_index(store: Store, *, grace: float | None = None, patient: bool = False) -> tuple[list[Segment], Manifest]:
+    """A snapshot of the store, and an index that covers exactly that. With `grace`, unused files are swept too.
+
+    A `patient` caller gets NotWorthwhileError until a large trace has grown by half, so its cost stays linear.
+    """
     directory = store.directory / "index" / index_version()
     manifest, segments = Manifest.load(directory), store.snapshot()
     if _covers(manifest, segments) and grace is None:
@@ -37,7 +45,7 @@ def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Seg
         with FileLock(directory.with_suffix(".lock")):
             manifest, segments = Manifest.load(directory), store.snapshot()
             for stage in _stages(manifest, segments):
-                _update(store, manifest, stage, directory)
+                _update(store, manifest, stage, directory, patient)
                 manifest.save()
             if grace is not None:
                 manifest.save(grace)
@@ -45,7 +53,7 @@ def refresh_index(store: Store, *, grace: float | None = None) -> tuple[list[Seg
         with private_index(directory) as (manifest, scratch):
             segments = store.snapshot()
             for stage in _stages(manifest, segments):
-                _update(store, manifest, stage, scratch)
+                _update(store, manifest, stage, scratch, patient)
     return segments, manifest
 
 
@@ -64,17 +72,25 @@ def _stages(manifest: Manifest, segments: Sequence[Segment]) -> Iterator[list[Se
         yield [segment for segment in segments if segment not in waiting]
 
 
-def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path) -> None:
+def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path, patient: bool) -> None:
     if not segments:
         manifest.parts = []
     else:
         with open_frugal_database() as connection:
             if candidates := find_stale_traces(connection, store, manifest, segments):
+                visits = plan_visits(connection, candidates)
+                if patient and _is_mostly_redone(visits, manifest):
+                    raise NotWorthwhileError
                 writer = PartWriter(connection, manifest, directory)
                 writer.remove_stale_traces()
-                _index_traces(plan_visits(connection, candidates), writer)
+                _index_traces(visits, writer)
                 writer.merge_small_parts()
     manifest.segments = {s.name: manifest.segments.get(s.name) or extent_of(s.path)[2:] for s in segments}
+
+
+def _is_mostly_redone(visits: Sequence[Visit], manifest: Manifest) -> bool:
+    new = sum(visit.bytes for visit in visits if is_fresh(visit.segment, manifest))
+    return sum(visit.bytes for visit in visits) - new > max(2 * new, CHEAP_REDO_BYTES)
 
 
 def _index_traces(visits: Sequence[Visit], writer: PartWriter) -> None:

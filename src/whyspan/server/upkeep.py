@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from whyspan.api.maintenance import prune
 from whyspan.contract.errors import first_line
-from whyspan.graph.indexer import refresh_index
+from whyspan.graph.indexer import NotWorthwhileError, refresh_index
 from whyspan.server.notices import Notices
 from whyspan.store.compaction import compact
 from whyspan.store.segments import GRACE_SECONDS, Store
@@ -18,6 +18,9 @@ from whyspan.store.segments import GRACE_SECONDS, Store
 # A pass has a fixed cost, so large ones are cheaper for each span.
 REST_SECONDS = 10.0
 COMPACT_INPUTS = 16
+# A large trace that is still growing is indexed again once the store is quiet, or the index is this far behind.
+QUIET_SECONDS = 60.0
+_MAX_WAIT_SECONDS = 300.0
 _SWEEP_SECONDS = 120.0
 _MAX_PRUNE_SECONDS = 3600.0
 
@@ -30,7 +33,9 @@ class Upkeep:
         self._retention = retention
         self._rest = rest
         self._seen: set[str] = set()
-        self._next_sweep = self._next_prune = 0.0
+        self._indexed: set[str] = set()
+        self._last_arrival = self._last_pass = time.monotonic()
+        self._next_prune = 0.0
         self._stopped = threading.Event()
         self._notices = Notices()
         self._failures = Counter("whyspan_upkeep_failures", "Background passes that failed.", registry=registry)
@@ -58,11 +63,17 @@ class Upkeep:
     def _compact_if_due(self) -> None:
         # The store itself is watched, since other processes may write to it too.
         names = {segment.name for segment in self._store.snapshot()}
-        if names != self._seen or (names and time.monotonic() >= self._next_sweep):
-            refresh_index(self._store, grace=GRACE_SECONDS)
+        now = time.monotonic()
+        if names == self._indexed and not (names and now >= self._last_pass + _SWEEP_SECONDS):
+            return
+        if names != self._seen:
+            self._seen, self._last_arrival = names, now
+        patient = now < min(self._last_arrival + QUIET_SECONDS, self._last_pass + _MAX_WAIT_SECONDS)
+        with suppress(NotWorthwhileError):
+            refresh_index(self._store, grace=GRACE_SECONDS, patient=patient)
             with suppress(TimeoutError):  # Another process is at it.
                 compact(self._store, min_inputs=COMPACT_INPUTS, wait=False)
-            self._seen, self._next_sweep = names, time.monotonic() + _SWEEP_SECONDS
+            self._indexed, self._last_pass = names, time.monotonic()
 
     def _prune_if_due(self) -> None:
         if self._retention is not None and time.monotonic() >= self._next_prune:
