@@ -7,6 +7,16 @@ ERROR = "error"
 WARNING = "warning"
 
 
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something wrong with a set-up, as `doctor` reports it."""
+
+    code: str
+    level: str
+    message: str
+    fix: str
+
+
 class Entry(NamedTuple):
     level: str
     meaning: str

@@ -55,7 +55,7 @@ def decompressed(stream: Stream, report: Callable[[str], None]) -> Stream:
         if head.startswith(b"\x1f\x8b"):
             name, chunks = "gzip", _chunks_of(gzip.GzipFile(fileobj=stream, mode="rb"))
         elif head.startswith(ZSTD_MAGIC) or head[1:4] == b"\x2a\x4d\x18":
-            name, chunks = "zstd", _unzstd(stream)
+            name, chunks = "zstd", unzstd(stream)
         elif head.startswith(b"BZh") and head[4:] == b"1AY&SY":
             name, chunks = "bzip2", _chunks_of(bz2.BZ2File(stream))
         elif head.startswith(b"\xfd7zXZ\0"):
@@ -70,16 +70,16 @@ def _chunks_of(file: Any) -> Iterator[bytes]:
     return iter(lambda: file.read1(CHUNK_BYTES), b"")
 
 
-def _unzstd(stream: Stream) -> Iterator[bytes]:
+def unzstd(stream: Stream | io.BytesIO) -> Iterator[bytes]:
     """The library's own stream reader would not say that the last frame is cut off."""
     decompressor, frame = zstandard.ZstdDecompressor(), None
-    for data in stream.chunks(_ZSTD_STEP):
+    while data := stream.read(_ZSTD_STEP):
         while data:
             frame = frame or decompressor.decompressobj()
             yield frame.decompress(data)
             data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
     if frame:
-        raise EOFError
+        raise EOFError("it is cut off")
 
 
 def _until_damage(chunks: Iterator[bytes], name: str, report: Callable[[str], None]) -> Iterator[bytes]:

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator
 
 import zstandard
 
+from whyspan.otlp.streams import unzstd
 from whyspan.server.limits import MIB, Reason, RefusedError, too_large
-
-# zstd turns 4 bytes into 128 KiB at most, so a piece of this size gives no more than 16 MiB.
-_ZSTD_PIECE = 512
 
 
 def _gzip(body: bytes, limit: int) -> Iterator[bytes]:
@@ -29,18 +27,7 @@ def _deflate(body: bytes, limit: int) -> Iterator[bytes]:
 
 
 def _zstd(body: bytes, limit: int) -> Iterator[bytes]:
-    # Fed by hand, because the library's readers take a frame that is cut off for a whole one.
-    decompressor = zstandard.ZstdDecompressor()
-    frame = decompressor.decompressobj()
-    for start in range(0, len(body), _ZSTD_PIECE):
-        piece = body[start : start + _ZSTD_PIECE]
-        while piece:
-            if frame.eof:
-                frame = decompressor.decompressobj()
-            yield frame.decompress(piece)
-            piece = frame.unused_data
-    if not frame.eof:
-        raise EOFError("it is cut off")
+    return unzstd(io.BytesIO(body))
 
 
 _DECOMPRESSORS: dict[str, Callable[[bytes, int], Iterator[bytes]]] = {

@@ -1,12 +1,12 @@
 """What `whyspan doctor` says about each installed bridge."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from whyspan.contract.findings import Problem
 from whyspan.integrations.bridges.installation import Record, digest, is_installed, shipped_files
 from whyspan.integrations.bridges.runtimes import RUNTIMES, Runtime
 
@@ -14,20 +14,12 @@ if TYPE_CHECKING:
     from whyspan.store.database import Connection
 
 
-@dataclass(frozen=True)
-class BridgeFinding:
-    code: str
-    level: str
-    message: str
-    fix: str
-
-
-def check_bridges(connection: "Connection | None") -> list[BridgeFinding]:
+def check_bridges(connection: "Connection | None") -> list[Problem]:
     """Without a connection to a store, it is not asked whether a bridge has been heard from."""
     return [finding for runtime in RUNTIMES.values() for finding in _check(runtime(), connection)]
 
 
-def _check(runtime: Runtime, connection: "Connection | None") -> Iterator[BridgeFinding]:
+def _check(runtime: Runtime, connection: "Connection | None") -> Iterator[Problem]:
     subject = f"the {runtime.title} plugin"
     try:
         if not is_installed(runtime):
@@ -37,21 +29,21 @@ def _check(runtime: Runtime, connection: "Connection | None") -> Iterator[Bridge
     except OSError as error:
         record, problems = None, [(f"cannot read {error.filename}: {error.strerror}", "Check its permissions.")]
     for problem, fix in problems:
-        yield BridgeFinding("bridge_broken", "error", f"{subject} cannot work: {problem}", fix)
+        yield Problem("bridge_broken", "error", f"{subject} cannot work: {problem}", fix)
     if problems or not record:
         return
     current = version("whyspan")
     if record.version != current:
         message = f"{subject} is from whyspan {record.version}, and this is {current}"
-        yield BridgeFinding("bridge_outdated", "error", message, runtime.reinstall)
+        yield Problem("bridge_outdated", "error", message, runtime.reinstall)
     elif any(record.digests.get(name) != digest(content) for name, content in shipped_files(runtime).items()):
         message = f"{subject} is from another build of whyspan {current}"
-        yield BridgeFinding("bridge_outdated", "error", message, runtime.reinstall)
+        yield Problem("bridge_outdated", "error", message, runtime.reinstall)
     elif connection and (heard_ns := _last_heard(runtime, record, connection)) < record.installed_ns:
         message = f"{subject} has not been heard from since it was installed, at {_time(record.installed_ns)}"
         message += f"; its last span is from {_time(heard_ns)}" if heard_ns else ""
         fix = f"Restart {runtime.title} and run one turn, with `whyspan serve` writing to this store."
-        yield BridgeFinding("bridge_silent", "warning", message, fix)
+        yield Problem("bridge_silent", "warning", message, fix)
 
 
 def _damage(runtime: Runtime, record: Record | None) -> Iterator[tuple[str, str]]:

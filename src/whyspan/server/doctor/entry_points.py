@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 
 from whyspan.contract.errors import first_line
-from whyspan.contract.findings import ERROR
-from whyspan.server.doctor.report import Problem
+from whyspan.contract.findings import ERROR, Problem
 
 _EXPORTERS = "opentelemetry_traces_exporter"
 _GROUPS = ("console_scripts", _EXPORTERS, "opentelemetry_instrumentor")

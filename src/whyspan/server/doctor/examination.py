@@ -11,17 +11,16 @@ import duckdb
 
 from whyspan.api.connect import open_snapshot
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.contract.findings import ERROR, WARNING
+from whyspan.contract.findings import ERROR, WARNING, Problem
 from whyspan.contract.settings import store_location
 from whyspan.integrations.bridges import check_bridges
 from whyspan.sdk.setup import otlp_setting
 from whyspan.server.doctor.entry_points import check_entry_points
 from whyspan.server.doctor.probing import STORE, Route, otlp_route, send_probe
-from whyspan.server.doctor.report import Diagnosis, Probe, Problem
+from whyspan.server.doctor.report import Diagnosis, Probe
 from whyspan.server.doctor.sdk_settings import check_sdk_settings
 from whyspan.server.doctor.services import check_services
 from whyspan.server.limits import MIB
-from whyspan.store.database import Connection
 from whyspan.store.segments import Store
 
 LOW_SPACE = 256 * MIB
@@ -37,15 +36,15 @@ def examine(
     if not store.files.exists():
         message = f"there is no store at {store.location}, so nothing has been recorded there"
         findings.append(Problem("no_store", WARNING, message, "If it is elsewhere, name it with --store."))
-        findings += _check_bridges(None)
+        findings += check_bridges(None)
     else:
         try:
             findings += _check_files(store.verify())
             with open_snapshot(store.location, {}, findings=False).connection as connection:
-                findings += [*check_services(connection, silent_after), *_check_bridges(connection)]
+                findings += [*check_services(connection, silent_after), *check_bridges(connection)]
         except (WhyspanError, OSError, duckdb.Error) as error:
             fix = "Check --store, and that this user may read all of it."
-            findings += [Problem("store_unreadable", ERROR, first_line(error), fix), *_check_bridges(None)]
+            findings += [Problem("store_unreadable", ERROR, first_line(error), fix), *check_bridges(None)]
     return Diagnosis([probe], sorted(findings, key=lambda finding: finding.level != ERROR))
 
 
@@ -95,7 +94,3 @@ def _check_files(store: Store) -> Iterator[Problem]:
     if store.directory.exists() and (free := shutil.disk_usage(store.directory).free) < LOW_SPACE:
         message = f"the disk of {store.directory} has {free // MIB} MiB free"
         yield Problem("disk_nearly_full", WARNING, message, "Make room, or run `whyspan prune`.")
-
-
-def _check_bridges(connection: Connection | None) -> list[Problem]:
-    return [Problem(found.code, found.level, found.message, found.fix) for found in check_bridges(connection)]

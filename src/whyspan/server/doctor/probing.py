@@ -15,11 +15,11 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.contract.findings import ERROR
+from whyspan.contract.findings import ERROR, Problem
 from whyspan.otlp.readable import from_sdk
 from whyspan.otlp.span import Span
 from whyspan.server.doctor.probe_run import losses, record_probe
-from whyspan.server.doctor.report import Probe, Problem
+from whyspan.server.doctor.report import Probe
 from whyspan.store.database import open_database, parquet_scan, sql_file
 from whyspan.store.schema import from_table
 from whyspan.store.segments import Store

@@ -2,15 +2,7 @@
 
 from dataclasses import dataclass
 
-from whyspan.contract.findings import ERROR
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    code: str
-    level: str
-    message: str
-    fix: str
+from whyspan.contract.findings import ERROR, Problem
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,7 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, Sampler
 
 from whyspan.contract.errors import first_line
-from whyspan.contract.findings import ERROR, WARNING
-from whyspan.server.doctor.report import Problem
+from whyspan.contract.findings import ERROR, WARNING, Problem
 
 _TRIALS = 4000
 _DEFAULT_QUEUE = 2048

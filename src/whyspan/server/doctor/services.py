@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from whyspan.contract.findings import ERROR, WARNING
-from whyspan.server.doctor.report import Problem
+from whyspan.contract.findings import ERROR, WARNING, Problem
 from whyspan.store.database import Connection, fetch_rows, sql_file
 
 USUAL_SILENCE = 3600.0
