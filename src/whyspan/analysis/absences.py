@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from whyspan.analysis.explanation import Gap, SpanView
 from whyspan.contract import names
 from whyspan.dialects.step import MODEL, RUN, TOOL
+from whyspan.graph.lookup import Lookup, narrowed
+from whyspan.graph.scopes import phases_of_runs
 from whyspan.graph.trace import Node
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, sql_file
@@ -12,12 +14,11 @@ from whyspan.store.database import Connection, sql_file
 
 def run_states(connection: Connection, nodes: Sequence[Node]) -> dict[str | None, str]:
     """The state of each run whose run span is absent."""
-    run_ids = [node.step.run_id for node in nodes if node.missing and node.step.kind == RUN]
-    return (
-        dict(connection.execute(sql_file("whyspan.analysis", "run_states"), {"run_ids": run_ids}).fetchall())
-        if run_ids
-        else {}
-    )
+    run_ids = [node.step.run_id for node in nodes if node.missing and node.step.kind == RUN and node.step.run_id]
+    if not run_ids:
+        return {}
+    with narrowed(connection, {"phases": phases_of_runs(Lookup.of(connection), run_ids)}) as cursor:
+        return dict(cursor.execute(sql_file("whyspan.analysis", "run_states"), {"run_ids": run_ids}).fetchall())
 
 
 def unrecorded_content(nodes: Sequence[Node]) -> Iterator[str]:

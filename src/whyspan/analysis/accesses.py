@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from whyspan.analysis.explanation import preview
 from whyspan.dialects.step import AGENT, RUN
-from whyspan.graph.slices import Slice, load_nodes, load_upstream_edges
+from whyspan.graph.lookup import Lookup, narrowed
+from whyspan.graph.scopes import reads_and_writes
+from whyspan.graph.slices import load_nodes
 from whyspan.graph.state import scopes_of
+from whyspan.graph.upstream_edges import UpstreamEdges
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, Row, create_list, fetch_rows, sql_file
 
@@ -61,6 +64,14 @@ def _rows(connection: Connection, query: str, **parameters: object) -> list[Row]
     return fetch_rows(connection, sql_file("whyspan.analysis", query), parameters or None)
 
 
+def _about_reads(connection: Connection, query: str, trace_ids: Iterable[str]) -> list[Row]:
+    wanted = sorted(trace_ids)
+    if not (accesses := reads_and_writes(Lookup.of(connection), wanted)):
+        return []
+    with narrowed(connection, {"accesses": accesses}) as cursor:
+        return _rows(cursor, query, trace_ids=wanted)
+
+
 def resources(connection: Connection, prefix: str = "", most: int = MAX_ROWS) -> list[Resource]:
     """Latest first."""
     return [Resource(**row) for row in _rows(connection, "resources", prefix=prefix, most=most)]
@@ -77,7 +88,9 @@ def seen_at(connection: Connection, step: SpanKey) -> list[Access]:
     if not (node := nodes.get(step)):
         return []
     actor = node if node.step.kind in (AGENT, RUN) else [node, *scopes_of(node)][-1]
-    upstream = Slice(step, load_upstream_edges(connection, [step.trace_id])).depths
+    edges = UpstreamEdges.on(connection)
+    edges.read_slices([step])
+    upstream = edges.depths([step])
     reached = (
         key for key, other in nodes.items() if node.contains(other) or (key in upstream and actor.contains(other))
     )
@@ -90,14 +103,14 @@ def stale_reads(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKe
         SpanKey(row["trace_id"], row["span_id"]): StaleRead(
             row["uri"], row["version"], SpanKey(row["newer_trace_id"], row["newer_span_id"]), row["newer_version"]
         )
-        for row in _rows(connection, "stale_reads", trace_ids=sorted(trace_ids))
+        for row in _about_reads(connection, "stale_reads", trace_ids)
     }
 
 
 def unjoined_reads(connection: Connection, trace_ids: Iterable[str]) -> dict[SpanKey, str]:
     """Why each of these traces' reads cannot be followed to one write."""
     found = {}
-    for row in _rows(connection, "unjoined_reads", trace_ids=sorted(trace_ids)):
+    for row in _about_reads(connection, "unjoined_reads", trace_ids):
         if row["version"] is None:
             message = f"{row['uri']} was read with no version, so its writer is unknown"
         else:

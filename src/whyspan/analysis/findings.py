@@ -18,7 +18,7 @@ from whyspan.contract.findings import CATALOGUE
 from whyspan.graph.cycles import find_cycles, link_arc
 from whyspan.graph.tables import to_arrow
 from whyspan.otlp.span import SpanKey
-from whyspan.store.database import Connection, create_list, create_table, create_views, sql_file
+from whyspan.store.database import Connection, create_list, create_table, create_views, define, sql_file
 
 
 class _Settings(NamedTuple):
@@ -41,7 +41,7 @@ def create_run_views(connection: Connection, policy: Policy) -> None:
     as_of = nanoseconds(policy.as_of) if policy.as_of else time.time_ns()
     settings = _Settings(as_of, policy.final, policy.timeout, policy.grace, policy.require_contract, policy.sampled)
     create_table(connection, "_settings", to_arrow(_Settings, [settings]))
-    create_views(connection, sql_file("whyspan.analysis", "runs"))
+    define(connection, sql_file("whyspan.analysis", "runs"))
 
 
 def create_findings_view(connection: Connection, policy: Policy) -> None:

@@ -26,6 +26,7 @@ from whyspan.analysis.replay.report import TESTED, Cause, Replay
 from whyspan.analysis.upstream import Upstream
 from whyspan.contract.errors import WhyspanError
 from whyspan.dialects.step import FAILED, TOOL
+from whyspan.graph.lookup import Lookup, narrowed
 from whyspan.graph.tables import DERIVED
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, sql_file
@@ -48,7 +49,7 @@ def add_tested_causes(
     views = {view.key: view for view in (answer.target, *answer.slice)}
     known: dict[str, dict[SpanKey, str]] = defaultdict(dict)
     traces = {"trace_ids": sorted({key.trace_id for key in views})}
-    for *ids, what, detail in connection.execute(sql_file("whyspan.analysis", "testable"), traces).fetchall():
+    for *ids, what, detail in _testable(connection, **traces):
         if (key := SpanKey(*ids)) in views:
             known[what][key] = detail
     marked = answer.target.key in known["mark"]
@@ -68,6 +69,15 @@ def add_tested_causes(
     if answer.root_causes[:1] != first:
         answer.limitations = [line for line in answer.limitations if not line.startswith(_ABOUT_THE_FIRST)]
     return answer
+
+
+def _testable(connection: Connection, trace_ids: list[str]) -> list[tuple[str, ...]]:
+    lookup = Lookup.of(connection)
+    tables = {table: lookup.of_traces(table, trace_ids) for table in ("facts", "accesses")}
+    if not any(tables.values()):
+        return []
+    with narrowed(connection, tables) as cursor:
+        return cursor.execute(sql_file("whyspan.analysis", "testable")).fetchall()
 
 
 def _key(item: RootCause | Cause | Hop | RuledOut | Gap | Replay) -> SpanKey:

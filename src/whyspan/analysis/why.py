@@ -8,6 +8,7 @@ from whyspan.analysis.blame.trail import Suspect, hops
 from whyspan.analysis.blame.verdict import rank, rule_out
 from whyspan.analysis.explanation import WEAK, Explanation, RootCause, SpanView, edge_view, span_view
 from whyspan.analysis.timing import critical_path, totals
+from whyspan.graph.lookup import Lookup, narrowed
 from whyspan.graph.tables import MATCHED
 from whyspan.graph.trace import Node
 from whyspan.otlp.span import SpanKey
@@ -44,7 +45,9 @@ def _suspects(inquiry: Inquiry, scene: Scene, target: Node, value: str | None) -
     if value and (suspects := inquiry.about_value(target, value)) is not None:
         return suspects
     if not inquiry.has_failed(target):
-        marks = scene.connection.execute(sql_file("whyspan.analysis", "marked"), scene.target._asdict()).fetchall()
+        facts = Lookup.of(scene.connection).of_traces("facts", [scene.target.trace_id])
+        with narrowed(scene.connection, {"facts": facts}) as cursor:
+            marks = cursor.execute(sql_file("whyspan.analysis", "marked"), scene.target._asdict()).fetchall()
         if marks:
             return inquiry.about_wrong_outcome(target, marks[0][0])
     suspects = inquiry.about_outcome(target)

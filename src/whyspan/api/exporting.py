@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from whyspan.contract.errors import WhyspanError, first_line
-from whyspan.graph.views import create_slice_macros
+from whyspan.graph.macros import create_plain_macros
 from whyspan.store.database import Connection, literal, open_database, sql_file
 from whyspan.store.durable import PARTIAL_SUFFIX, unique_name
 
@@ -25,7 +25,7 @@ def export_database(connection: Connection, path: str | os.PathLike[str]) -> Non
             connection.execute(f"CREATE TABLE exported.{name} AS FROM {name}")
         connection.execute("DETACH exported")
         with open_database(str(partial)) as exported:
-            create_slice_macros(exported)
+            create_plain_macros(exported)
         partial.replace(target)
     except (OSError, duckdb.IOException) as error:
         raise WhyspanError(f"cannot write {path}: {first_line(error).replace(partial.name, target.name)}") from error

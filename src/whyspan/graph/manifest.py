@@ -35,7 +35,7 @@ def index_version() -> str:
 
 @dataclass(slots=True)
 class Part:
-    """All rows of some traces: a Parquet file for each table that has any."""
+    """All rows of some traces: a Parquet file for each table that has any, and a finder."""
 
     nodes: int
     files: dict[str, str]
@@ -51,7 +51,7 @@ class Manifest:
     """Files that no part uses, and since when."""
 
     def paths(self, table: str) -> list[str]:
-        return [str(self.directory / part.files[table]) for part in self.parts if table in part.files]
+        return [os.path.join(self.directory, part.files[table]) for part in self.parts if table in part.files]
 
     @classmethod
     def load(cls, directory: Path) -> "Manifest":

@@ -1,27 +1,24 @@
 """Writes the index's Parquet files."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from whyspan.graph.finder import FINDER, write_finder
 from whyspan.graph.manifest import Manifest, Part
 from whyspan.graph.tables import TABLES, Rows, to_arrow
 from whyspan.store.checksums import file_checksum, sealed_name
-from whyspan.store.database import Connection, create_table, create_views, literal, parquet_scan, sql_file
+from whyspan.store.database import Connection, create_views, define, literal, parquet_scan, sql_file
 from whyspan.store.durable import unique_name
 
 PART_NODES = 250_000
 # Parts of a like size are merged once there are this many, so a row is rewritten only a few times.
 MERGE_FACTOR = 8
-_ROW_GROUP_ROWS = 32_768
-_LOOKUP_ROW_GROUP_ROWS = 8192
-
-
-class _IdRow(NamedTuple):
-    span_id: str
-    trace_id: str
+_ROW_GROUP_ROWS = 16_384
+_SQL_TYPES = {pa.string(): "VARCHAR", pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN"}
 
 
 class _TraceRow(NamedTuple):
@@ -31,14 +28,20 @@ class _TraceRow(NamedTuple):
 
 
 # Made from a part's nodes, each by the query of its name.
-LOOKUPS: dict[str, type[Any]] = {"ids": _IdRow, "traces": _TraceRow}
+LOOKUPS: dict[str, type[Any]] = {"traces": _TraceRow}
 
 
 def attach_index_table(connection: Connection, manifest: Manifest, table: str) -> None:
     if paths := manifest.paths(table):
         create_views(connection, f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
     else:
-        create_table(connection, f"_{table}", to_arrow((TABLES | LOOKUPS)[table], []))
+        columns = (f'NULL::{_SQL_TYPES[column.type]} AS "{column.name}"' for column in empty_table(table).schema)
+        define(connection, f"CREATE VIEW _{table} AS SELECT {', '.join(columns)} WHERE false")
+
+
+@cache
+def empty_table(table: str) -> pa.Table:
+    return to_arrow((TABLES | LOOKUPS)[table], [])
 
 
 class PartWriter:
@@ -97,21 +100,25 @@ class PartWriter:
         if "nodes" not in sources:
             return
         name = unique_name()
-        part = Part(0, {})
+        part, paths = Part(0, {}), {}
         for table, source in (sources | dict.fromkeys(LOOKUPS, sources["nodes"])).items():
             path = self._directory / f"{name}.{table}.parquet"
             query = sql_file("whyspan.graph", f"index/{table if table in LOOKUPS else 'rows'}")
             statement = sql_file("whyspan.graph", "index/write").format(
                 query=query.format(source=source, condition=condition),
                 path=literal(str(path)),
-                row_group=_LOOKUP_ROW_GROUP_ROWS if table in LOOKUPS else _ROW_GROUP_ROWS,
+                row_group=_ROW_GROUP_ROWS,
             )
             [(written,)] = self._connection.execute(statement).fetchall()
             if not written:
                 path.unlink()
                 continue
-            path = path.rename(path.with_name(sealed_name(path.name, file_checksum(path))))
-            part.files[table] = path.name if self._directory == self._manifest.directory else str(path)
+            paths[table] = path
             part.nodes += written if table == "nodes" else 0
-        if part.nodes:
-            self._manifest.parts.append(part)
+        if not part.nodes:
+            return
+        write_finder(finder := self._directory / f"{name}.{FINDER}", paths)
+        for table, path in (paths | {FINDER: finder}).items():
+            sealed = path.rename(path.with_name(sealed_name(path.name, file_checksum(path))))
+            part.files[table] = sealed.name if self._directory == self._manifest.directory else str(sealed)
+        self._manifest.parts.append(part)

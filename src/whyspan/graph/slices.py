@@ -6,10 +6,12 @@ from itertools import groupby, pairwise
 import rustworkx as rx
 
 from whyspan.dialects.step import ESTIMATED
+from whyspan.graph.lookup import Lookup, tuples
 from whyspan.graph.tables import END, START, EdgeRow
 from whyspan.graph.trace import Node, Trace
+from whyspan.graph.upstream_edges import UpstreamEdges
 from whyspan.otlp.span import SpanKey
-from whyspan.store.database import Connection, create_list, sql_file
+from whyspan.store.database import Connection
 from whyspan.store.schema import from_table
 
 
@@ -23,19 +25,20 @@ def effect_of(edge: EdgeRow) -> SpanKey:
 
 def load_upstream_edges(connection: Connection, trace_ids: Sequence[str]) -> list[EdgeRow]:
     """The edges of these traces, and of every trace that leads to them."""
-    create_list(connection, "wanted", "trace_id", trace_ids)
-    return [EdgeRow(*row) for row in connection.execute(sql_file("whyspan.graph", "reachable")).fetchall()]
+    return UpstreamEdges.on(connection).of_traces(trace_ids)
 
 
 def load_traces(connection: Connection, trace_ids: Iterable[str]) -> list[Trace]:
-    create_list(connection, "wanted", "trace_id", sorted(trace_ids))
-    spans = from_table(connection.sql(sql_file("whyspan.graph", "wanted_spans")).to_arrow_table())
+    lookup = Lookup.of(connection)
+    spans = from_table(lookup.spans(set(trace_ids)))
     traces = {key: Trace(list(members)) for key, members in groupby(spans, key=lambda span: span.trace_id)}
     if any(node.step.model and node.step.cost is None for trace in traces.values() for node in trace.order):
         # From the index, since the price list takes longer to load than a question may take.
-        for trace_id, span_id, cost in connection.execute(sql_file("whyspan.graph", "costs")).fetchall():
-            step = traces[trace_id].nodes[span_id].step
-            step.cost, step.cost_source = cost, ESTIMATED
+        costs = lookup.of_traces("nodes", traces.keys(), ("trace_id", "span_id", "cost", "cost_source"))
+        for trace_id, span_id, cost, source in tuples(costs):
+            if source == ESTIMATED:
+                step = traces[trace_id].nodes[span_id].step
+                step.cost, step.cost_source = cost, ESTIMATED
     return list(traces.values())
 
 

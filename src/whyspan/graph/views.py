@@ -6,16 +6,19 @@ from dataclasses import astuple
 from typing import NamedTuple
 
 from whyspan.graph.indexer import refresh_index
+from whyspan.graph.lookup import Lookup
+from whyspan.graph.macros import create_indexed_macros
 from whyspan.graph.manifest import Manifest
 from whyspan.graph.parts import LOOKUPS, attach_index_table
 from whyspan.graph.step_content import register_step_content
-from whyspan.graph.tables import END, START, TABLES, to_arrow
+from whyspan.graph.tables import TABLES, to_arrow
 from whyspan.store.compaction import compact, tiny_segments
 from whyspan.store.database import (
     Connection,
     create_list,
     create_table,
     create_views,
+    define,
     open_database,
     parquet_scan,
     sql_file,
@@ -25,13 +28,6 @@ from whyspan.store.segments import Segment, Store
 from whyspan.store.tombstones import Tombstone, read_tombstones
 
 MAX_TINY_SEGMENTS = 64
-_VIEW_FILES = ("spans", "steps", "state", "crossings", "edges")
-_DIRECTIONS = (
-    {"macro": "causes", "near": "", "far": "cause_", "near_point": "effect_point", "far_point": "cause_point"}
-    | {"origin": str(END), "passes": "<="},
-    {"macro": "effects", "near": "cause_", "far": "", "near_point": "cause_point", "far_point": "effect_point"}
-    | {"origin": str(START), "passes": ">="},
-)
 
 
 class Snapshot(NamedTuple):
@@ -43,17 +39,26 @@ class Snapshot(NamedTuple):
 
 def open_graph(store: Store) -> Snapshot:
     segments, manifest = _tidy_snapshot(store.verify())
-    connection = open_database()
-    for table in TABLES | LOOKUPS:
-        attach_index_table(connection, manifest, table)
+    connection = _open_edges(manifest)
     _attach_segments(connection, segments, has_resent=bool(manifest.paths("resent")))
     create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
     create_list(connection, "_damaged", "file", store.damaged)
     register_step_content(connection)
-    for name in _VIEW_FILES:
-        create_views(connection, sql_file("whyspan.graph", name))
-    create_slice_macros(connection)
+    define(connection, sql_file("whyspan.graph", "steps"))
+    lookup = Lookup(manifest, segments)
+    lookup.attach(connection)
+    create_indexed_macros(connection, lookup, lambda: _open_edges(manifest))
     return Snapshot(connection, segments)
+
+
+def _open_edges(manifest: Manifest) -> Connection:
+    """A database with the index's tables, and the views that join them into edges."""
+    connection = open_database()
+    for table in TABLES | LOOKUPS:
+        attach_index_table(connection, manifest, table)
+    for name in ("spans", "state", "crossings", "edges"):
+        define(connection, sql_file("whyspan.graph", name))
+    return connection
 
 
 def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
@@ -63,12 +68,6 @@ def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
         with suppress(OSError):
             compact(store, only_tiny=True, wait=False)
     return refresh_index(store)
-
-
-def create_slice_macros(connection: Connection) -> None:
-    connection.execute(sql_file("whyspan.graph", "ids"))
-    for direction in _DIRECTIONS:
-        connection.execute(sql_file("whyspan.graph", "slice").format(**direction))
 
 
 def _attach_segments(connection: Connection, segments: Sequence[Segment], *, has_resent: bool) -> None:

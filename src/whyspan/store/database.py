@@ -17,7 +17,9 @@ from whyspan.store.durable import unique_name
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
 
-_VIEW_HEAD = re.compile(r"^(CREATE VIEW (?:IF NOT EXISTS )?\w+) AS\b", re.MULTILINE)
+_PATTERN_CHARACTER = re.compile(r"[*?\[]")
+_VIEW_HEAD = re.compile(r"^(CREATE VIEW \w+) AS\b", re.MULTILINE)
+_parsed: dict[str, list[duckdb.Statement]] = {}
 
 
 def open_database(path: str = ":memory:") -> Connection:
@@ -48,7 +50,19 @@ def sql_file(package: str, name: str) -> str:
 
 def create_views(connection: Connection, script: str) -> None:
     """Run a script whose views are bound only when a query uses them. Most queries use few."""
-    connection.execute(_VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", script))
+    connection.execute(_deferred(script))
+
+
+def define(connection: Connection, script: str) -> None:
+    """`create_views` for a script that never varies. Parsing is most of the cost, so a process does it once."""
+    if script not in _parsed:
+        _parsed[script] = connection.extract_statements(_deferred(script))
+    for statement in _parsed[script]:
+        connection.execute(statement)
+
+
+def _deferred(script: str) -> str:
+    return _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", script)
 
 
 def literal(text: str) -> str:
@@ -58,7 +72,7 @@ def literal(text: str) -> str:
 def parquet_scan(paths: Sequence[str]) -> str:
     """A table expression over exactly these files. A view cannot take them as a parameter."""
     # DuckDB would read these characters in a directory's name as a pattern.
-    exact = (literal("".join(f"[{char}]" if char in "*?[" else char for char in path)) for path in paths)
+    exact = (literal(_PATTERN_CHARACTER.sub(r"[\g<0>]", path)) for path in paths)
     return f"read_parquet([{', '.join(exact)}], hive_partitioning = false)"
 
 

@@ -9,10 +9,11 @@ from whyspan.dialects.content import fields, words
 from whyspan.dialects.messages import ASSISTANT, CALL, TEXT, USER
 from whyspan.dialects.step import MODEL, OK, TOOL
 from whyspan.graph import keys
+from whyspan.graph.lookup import Lookup, narrowed
 from whyspan.graph.slices import load_traces
 from whyspan.graph.tables import MAX_NS
 from whyspan.graph.trace import Node, Trace
-from whyspan.store.database import create_list, sql_file
+from whyspan.store.database import Connection, create_list, sql_file
 
 SEARCH_DAYS = 30
 SEARCH_TRACES = 8
@@ -82,7 +83,7 @@ class Elsewhere:
         if needle.strength != DISTINCTIVE or tool.children or tool in self._scene.strays or not self._may_search():
             return None
         bounds = {"since": tool.span.start_ns, "until": min(tool.span.end_ns, MAX_NS), "count": SEARCH_TRACES}
-        for trace in self._traces("traces_within", bounds):
+        for trace in self._traces(self._scene.connection, "traces_within", bounds):
             root, models = trace.order[0], [node for node in trace.order if node.step.kind == MODEL]
             if models and not root.missing and not root.span.links and _spans(tool, root):
                 asked = [part.content for part in models[0].step.conversation.prompt if part.role == USER]
@@ -124,9 +125,8 @@ class Elsewhere:
         if len(found) < 3 and tool.step.tool and self._may_search():
             until = min(tool.span.start_ns, MAX_NS)
             bounds = {"since": until - _SEARCH_NS, "until": until, "count": SEARCH_TRACES}
-            found += among(
-                self._traces("tool_traces", {"tool": tool.step.tool, "service": tool.span.resource.service, **bounds})
-            )
+            named = {"tool": tool.step.tool, "service": tool.span.resource.service}
+            found += among(self._traces(self._scene.connection, "tool_traces", named | bounds))
         return found
 
     def _writers(self, reader: Node, needle: Needle, traces: Iterable[Trace]) -> Iterator[Node]:
@@ -172,12 +172,18 @@ class Elsewhere:
         return self._searches <= _MAX_SEARCHES
 
     def _hinted(self, wanted: Iterable[int], kinds: tuple[str, ...], since: int, until: int, each: int) -> list[Trace]:
-        create_list(self._scene.connection, "wanted_keys", "key", list(map(str, wanted)))
-        return self._traces("hinted", {"kinds": list(kinds), "since": since, "until": min(until, MAX_NS), "each": each})
+        connection, ranked = self._scene.connection, list(wanted)
+        lookup = Lookup.of(connection)
+        if not (files := lookup.files("hints", lookup.parts_with("hints", "key", ranked, kinds))):
+            return []
+        create_list(connection, "wanted_keys", "key", list(map(str, ranked)))
+        bounds = {"kinds": list(kinds), "since": since, "until": min(until, MAX_NS), "each": each}
+        with narrowed(connection, {"hints": files}) as cursor:
+            return self._traces(cursor, "hinted", bounds)
 
-    def _traces(self, query: str, parameters: Mapping[str, object]) -> list[Trace]:
+    def _traces(self, connection: Connection, query: str, parameters: Mapping[str, object]) -> list[Trace]:
         """Only those that are not in the scene."""
-        rows = self._scene.connection.execute(sql_file("whyspan.analysis", query), parameters).fetchall()
+        rows = connection.execute(sql_file("whyspan.analysis", query), parameters).fetchall()
         ids = [trace_id for (trace_id,) in dict.fromkeys(rows) if trace_id not in self._scene.traces][:SEARCH_TRACES]
         if unread := [trace_id for trace_id in ids if trace_id not in self._read]:
             self._read.update((trace.id, trace) for trace in load_traces(self._scene.connection, unread))

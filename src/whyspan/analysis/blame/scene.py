@@ -11,9 +11,10 @@ from whyspan.dialects.messages import Part
 from whyspan.dialects.step import BOOKKEEPING, FAILED, MARKER, MODEL
 from whyspan.graph.flow import Flow
 from whyspan.graph.recovery import mark_recovered
-from whyspan.graph.slices import Slice, cause_of, effect_of, load_traces, load_upstream_edges
+from whyspan.graph.slices import Slice, cause_of, effect_of, load_traces
 from whyspan.graph.tables import DERIVED, END, MATCHED, START, EdgeRow
 from whyspan.graph.trace import Node, Trace
+from whyspan.graph.upstream_edges import UpstreamEdges
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection
 
@@ -40,13 +41,19 @@ class Scene:
         self._outputs: dict[Node, Content] = {}
         self._inputs: dict[Node, Content] = {}
         self._slice: Slice | None = None
-        self._add_edges(load_upstream_edges(connection, [target.trace_id]))
+        self._stored = UpstreamEdges.on(connection)
+        self._followed: set[str] = set()
+        self._follow([target])
         self._load({key.trace_id for key in self.slice.depths})
         self._connect(list(self.traces), DERIVED)
 
     @property
     def slice(self) -> Slice:
-        self._slice = self._slice or Slice(self.target, list(self._edges))
+        while self._slice is None:
+            self._slice = Slice(self.target, list(self._edges))
+            # An edge that was derived here may have led on to other traces.
+            if beyond := [key for key in self._slice.depths if key.trace_id not in self._followed]:
+                self._follow(beyond)
         return self._slice
 
     def upstream(self) -> list[Node]:
@@ -57,7 +64,7 @@ class Scene:
         """Bring in traces that a search found, and what leads to them. `continued`: they began this conversation."""
         if new := [trace for trace in traces if trace.id not in self.traces]:
             before = set(self.traces)
-            edges = load_upstream_edges(self.connection, [trace.id for trace in new])
+            edges = self._stored.of_traces(trace.id for trace in new)
             self._add_edges(edges)
             self._keep(new)
             self._load({edge.cause_trace_id for edge in edges})
@@ -142,6 +149,11 @@ class Scene:
 
     def subtree(self, node: Node) -> list[Node]:
         return self.traces[node.span.trace_id].order[node.first + 1 : node.last + 1]
+
+    def _follow(self, spans: list[SpanKey]) -> None:
+        trace_ids = self._stored.read_slices(spans)
+        self._followed |= trace_ids
+        self._add_edges(self._stored.into(trace_ids))
 
     def _add_edges(self, edges: Iterable[EdgeRow]) -> None:
         for edge in edges:

@@ -1,6 +1,6 @@
 -- Up to a few of the spans, traces and runs whose id begins with $id, exact matches first.
 FROM (
-    SELECT 'span' AS what, span_id AS id, trace_id, span_id FROM _ids WHERE starts_with(span_id, lower($id))
+    SELECT 'span' AS what, span_id AS id, trace_id, span_id FROM _nodes WHERE starts_with(span_id, lower($id))
     UNION
     SELECT 'trace', trace_id, trace_id, NULL FROM _traces WHERE starts_with(trace_id, lower($id))
     UNION

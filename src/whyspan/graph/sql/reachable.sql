@@ -11,4 +11,3 @@ few AS MATERIALIZED (SELECT unnest(list(trace_id)) FROM reached)
 FROM _inner_edges WHERE trace_id IN (FROM few)
 UNION ALL
 FROM bridges WHERE trace_id IN (FROM few)
-ORDER BY ALL

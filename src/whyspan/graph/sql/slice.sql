@@ -1,16 +1,7 @@
 -- One template for both directions. The walk goes from an edge's near side to its far side.
-CREATE MACRO {macro}(id, trace := NULL) AS TABLE
+CREATE OR REPLACE MACRO {macro}(id, trace := NULL) AS TABLE
 WITH RECURSIVE
-matches AS MATERIALIZED (
-    SELECT trace_id, span_id FROM _ids WHERE span_id = lower(id) AND (trace IS NULL OR trace_id = lower(trace))
-),
-target AS MATERIALIZED (
-    FROM matches
-    WHERE CASE
-        WHEN (SELECT count(*) FROM matches) = 1 THEN true
-        ELSE error('span ' || span_id || ' is in more than one trace; choose with trace := ''' || trace_id || '''')
-    END
-),
+target AS MATERIALIZED (FROM _target(id, trace)),
 bridges AS MATERIALIZED (FROM _bridges),
 trace_pairs AS MATERIALIZED (SELECT DISTINCT {near}trace_id AS near, {far}trace_id AS far FROM bridges),
 reached (trace_id) AS (

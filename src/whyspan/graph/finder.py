@@ -1,0 +1,76 @@
+"""Tells which parts of the index may have a value, without opening their tables.
+
+A part's finder is a sorted file of 32-bit marks. Two values may share a mark, which only costs a needless reading.
+"""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+Marks = npt.NDArray[np.uint32]
+
+FINDER = "finder"
+# Besides span ids. Some columns are found together with a second, so that a search for writes meets no reads.
+FINDABLE: dict[tuple[str, str], str | None] = {
+    ("traces", "trace_id"): None,
+    ("phases", "run_id"): None,
+    ("phases", "session_id"): None,
+    ("phases", "queued_trace_id"): None,
+    ("phases", "follows_trace_id"): None,
+    ("accesses", "uri"): "operation",
+    ("keys", "key"): "wanted",
+    ("hints", "key"): "kind",
+}
+_MARK = np.dtype("<u4")
+_DIGITS = 8
+
+
+def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
+    with pq.ParquetFile(tables["nodes"]) as nodes:
+        batches = nodes.iter_batches(columns=["span_id"], use_threads=False)
+        found = [span_marks(batch.column(0)) for batch in batches]
+    for (table, column), qualifier in FINDABLE.items():
+        if table in tables:
+            with pq.ParquetFile(tables[table]) as file:
+                rows = file.read([column, qualifier] if qualifier else [column], use_threads=False)
+            if not qualifier:
+                found.append(marks_of(rows[column], [None]))
+                continue
+            for kind in rows[qualifier].unique():
+                found.append(marks_of(rows[column].filter(pc.equal(rows[qualifier], kind)), [kind.as_py()]))
+    path.write_bytes(np.sort(np.concatenate(found)).astype(_MARK).tobytes())
+
+
+def open_finder(path: str) -> Marks:
+    with pa.memory_map(path) as file:
+        return np.frombuffer(file.read_buffer(), _MARK)
+
+
+def has_mark(finder: Marks, lowest: Marks, highest: Marks) -> bool:
+    """Whether it has one in any of these ranges."""
+    return finder.searchsorted(lowest).tobytes() != finder.searchsorted(highest, "right").tobytes()
+
+
+def marks_of(values: pa.Array | pa.ChunkedArray, kinds: Iterable[Any]) -> Marks:
+    """For each value with each value of its second column. Integers are hashes already."""
+    if pa.types.is_integer(values.type):
+        plain = values.to_numpy().astype(np.uint32)
+    else:
+        texts = values.unique().drop_null().cast(pa.binary()).to_pylist()
+        plain = np.fromiter(map(zlib.crc32, texts), np.uint32, len(texts))
+    return np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds])
+
+
+def span_marks(ids: pa.Array, padding: str = "0") -> Marks:
+    """The first hex digits as a number, so that a prefix of an id is a range of marks."""
+    heads = pc.binary_slice(pc.ascii_rpad(ids, _DIGITS, padding).cast(pa.binary()), 0, _DIGITS)
+    characters = np.frombuffer(heads.buffers()[2], np.uint8, len(ids) * _DIGITS)
+    digits = (characters + 9 * (characters >> 6)) & 15
+    return (digits[::2] << 4 | digits[1::2]).view(">u4").astype(np.uint32)
