@@ -80,11 +80,16 @@ def add_explorer(app: web.Application, store: str, options: Options, load: Load 
     async def status(_: web.Request) -> web.Response:
         return await respond(lambda: {"version": readings.version()})
 
+    async def page(request: web.Request) -> web.Response:
+        # The snapshot opens while the browser loads the scripts. If that fails, the page's own request will say why.
+        pool.submit(readings.current)
+        return await _static_file(request)
+
     async def stop_threads(_: web.Application) -> AsyncIterator[None]:
         yield
         pool.shutdown(wait=False, cancel_futures=True)
 
-    app.router.add_get("/", _static_file)
+    app.router.add_get("/", page)
     app.router.add_get("/static/{name}", _static_file)
     app.router.add_get("/api/status", status)
     for name, answer in GETS.items():

@@ -33,7 +33,7 @@ class Reading:
         self._console: Connection | None = None
         self._tables: set[str] = set()
         self._remembered: dict[Hashable, Any] = {}
-        self._locks = {name: threading.Lock() for name in ("work", "findings", "console", "analysis")}
+        self._locks = {name: threading.Lock() for name in ("attempts", "work", "findings", "console", "analysis")}
 
     @property
     def is_fresh(self) -> bool:
@@ -47,7 +47,10 @@ class Reading:
         """Makes the table of sql/TABLE.sql, once."""
         with self._locks[table]:
             if table not in self._tables:
-                self.rows(explorer_sql(table))
+                with self._connection.cursor() as cursor:
+                    with self._locks["attempts"]:
+                        cursor.execute(explorer_sql("attempts"))
+                    cursor.execute(explorer_sql(table))
                 self._tables.add(table)
 
     def analyse(self, key: Hashable, work: Callable[[Connection], Result]) -> Result:

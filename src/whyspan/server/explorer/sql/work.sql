@@ -1,7 +1,8 @@
 -- What the overview lists: every run, and every trace that has none.
 CREATE TABLE _explorer_work AS
 WITH
-loose AS NOT MATERIALIZED (FROM _nodes ANTI JOIN _phases USING (trace_id)),
+runless AS MATERIALIZED (SELECT trace_id FROM _traces ANTI JOIN _phases USING (trace_id)),
+loose AS NOT MATERIALIZED (FROM _nodes WHERE trace_id IN (FROM runless)),
 roots AS (
     SELECT
         trace_id,
