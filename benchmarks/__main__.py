@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from benchmarks import application, ingest, queries
+from benchmarks import application, ingest, queries, teams
 from benchmarks.report import table
 
 
@@ -56,6 +56,7 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
         "ingest-long": lambda: received("long", str(size.turns), 4 * (2 * size.turns + 2)) | {"turns": size.turns},
         "ingest-small": lambda: received("small", "steps", size.small),
         "queries-small": lambda: asked("small"),
+        "queries-teams": lambda: teams.measure_teams(work / "teams", size.small),
         "ingest-large": lambda: received("large", "steps", size.large),
         "queries-large": lambda: asked("large"),
     }

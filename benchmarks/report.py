@@ -22,7 +22,7 @@ _QUESTIONS = {
 
 
 def table(figures: Figures) -> str:
-    sections: tuple[Callable[[Figures], Iterator[Row]], ...] = (_ingest, _footprint, _queries, _application)
+    sections: tuple[Callable[[Figures], Iterator[Row]], ...] = (_ingest, _footprint, _queries, _teams, _application)
     lines = ["| What | Measured | Target | |", "|---|---|---|---|"]
     for what, measured, target, met in (row for section in sections for row in section(figures)):
         lines.append(f"| {what} | {measured} | {target} | {'' if met is None else 'met' if met else '**missed**'} |")
@@ -87,6 +87,14 @@ def _queries(figures: Figures) -> Iterator[Row]:
             "4,000 at 10M",
             _at_scale(figures, large["check_mb"] <= 4000),
         )
+
+
+def _teams(figures: Figures) -> Iterator[Row]:
+    if own := figures.get("queries-teams"):
+        store = f"{own['spans']:,} spans with {own['accesses']:,} reads and writes and {own['messages']:,} messages"
+        yield f"`whyspan.why(span)`, {store}", f"{own['why']:.3f} s", "", None
+        yield "... `causes()`", f"{own['causes']:.3f} s", "", None
+        yield "... `whyspan check`", f"{own['check_command']:.3f} s", "", None
 
 
 def _application(figures: Figures) -> Iterator[Row]:
