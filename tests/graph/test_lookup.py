@@ -1,6 +1,7 @@
 """What is read through the lookup must equal what the views over the whole store give."""
 
 import gc
+import json
 import weakref
 from pathlib import Path
 
@@ -77,10 +78,10 @@ def trace_ids(spans):
     return sorted({span.trace_id for span in spans})
 
 
-@pytest.mark.parametrize("steps", [0, 1000])
+@pytest.mark.parametrize("steps", [2, 1000])
 def test_upstream_edges_equal_those_of_the_whole_store(world, steps, monkeypatch):
     spans, connection = world
-    monkeypatch.setattr(upstream_edges, "MIN_STEPS", steps)
+    monkeypatch.setattr(upstream_edges, "_most_steps", lambda _: steps)
     kinds = set()
     for trace_id in trace_ids(spans)[::9]:
         create_list(connection, "wanted", "trace_id", [trace_id])
@@ -164,6 +165,31 @@ def test_a_slice_stops_where_it_reaches_only_the_start_of_a_trace():
         access(spans, root, "write", "counter", str(turn + 1), turn + 0.2)
     edges = upstream_edges.UpstreamEdges.on(whyspan.connect(spans.stored()))
     assert edges.read_slices([root.key]) == {span.trace_id for span in spans[-6:]}
+
+
+def test_a_long_session_takes_few_steps(monkeypatch):
+    monkeypatch.setattr(upstream_edges, "_most_steps", lambda _: 1000)
+    spans = Spans()
+    for turn in range(30):
+        links = [link(spans[-1], "input")] if turn else []
+        spans.add("turn", None, {names.SESSION_ID: "chat"}, start=turn, end=turn + 0.5, links=links)
+    edges = upstream_edges.UpstreamEdges.on(whyspan.connect(spans.stored()))
+    assert edges.read_slices([spans[20].key]) == {span.trace_id for span in spans[:21]}
+    assert edges._steps == 4
+
+
+def test_a_slice_goes_on_beyond_an_edge_that_is_derived_between_its_traces():
+    spans = Spans()
+    far = spans.add("far", start=0, end=1)
+    near = spans.add("near", start=1, end=2, links=[link(far, "input")])
+    first = spans.add("first", start=2, end=5)
+    answer = "the warehouse in Rotterdam has 4,217 pallets in stock"
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "stock", "gen_ai.tool.call.id": "call_1"}
+    spans.add("tool", first, tool | {"gen_ai.tool.call.result": answer}, start=3, end=4, links=[link(near, "input")])
+    part = {"type": "tool_call_response", "id": "call_1", "response": answer}
+    prompt = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps([{"role": "tool", "parts": [part]}])}
+    model = spans.add("model", None, prompt, start=6, end=7, links=[link(first, "trigger")])
+    assert far.key in {view.key for view in whyspan.why(model.span_id, spans.stored()).slice}
 
 
 def test_a_closed_connection_lets_go_of_its_files():

@@ -56,25 +56,24 @@ class Lookup:
 
     def having(self, table: str, column: str, values: Collection[Any], kinds: Sequence[Any] = (None,)) -> pa.Table:
         """The rows with one of these values in a FINDABLE column, and one of `kinds` in its second column."""
-        pieces = []
-        for path in self.files(table, self.parts_with(table, column, values, kinds)):
-            with self._open(path) as file:
-                for number in range(file.num_row_groups):
-                    pieces += _taken(file, number, _places(file, number, column, values), None)
-        found = _joined(table, pieces)
+        found = self._scan(table, self.parts_with(table, column, values, kinds), column, values)
         return found.filter(_among(found[second], kinds)) if (second := FINDABLE[table, column]) else found
 
     def traces_of(self, span_ids: Collection[str]) -> dict[str, list[str]]:
         """For each of these ids, the traces that have a span or a placeholder with it."""
         marks = span_marks(pa.array(span_ids, pa.string()))
         found: dict[str, list[str]] = {}
-        for path in self.files("nodes", self._parts_between(marks, marks)):
-            with self._open(path) as file:
-                for number in range(file.num_row_groups):
-                    for rows in _taken(file, number, _places(file, number, "span_id", span_ids), _KEY):
-                        for trace_id, span_id in tuples(rows):
-                            found.setdefault(span_id, []).append(trace_id)
+        for trace_id, span_id in tuples(
+            self._scan("nodes", self._parts_between(marks, marks), "span_id", span_ids, _KEY)
+        ):
+            found.setdefault(span_id, []).append(trace_id)
         return found
+
+    def traces_beside(self, trace_ids: Collection[str]) -> set[str]:
+        """Those that share a session and a part with one of these."""
+        sessions = distinct(self.of_traces("nodes", trace_ids, ["session_id"])[0])
+        parts = self.parts_with("traces", "trace_id", trace_ids) if sessions else []
+        return distinct(self._scan("nodes", parts, "session_id", sessions, ["trace_id"])[0])
 
     def spans(self, trace_ids: Collection[str]) -> pa.Table:
         """The stored spans of these traces, each once, sorted by trace."""
@@ -117,6 +116,21 @@ class Lookup:
         file = pq.ParquetFile(pa.OSFile(path), metadata=self._footers.get(path), pre_buffer=False)
         self._footers[path] = file.metadata
         return file
+
+    def _scan(
+        self,
+        table: str,
+        parts: Sequence[Part],
+        column: str,
+        values: Collection[Any],
+        columns: Sequence[str] | None = None,
+    ) -> pa.Table:
+        pieces = []
+        for path in self.files(table, parts):
+            with self._open(path) as file:
+                for number in range(file.num_row_groups):
+                    pieces += _taken(file, number, _places(file, number, column, values), columns)
+        return _joined(table, pieces, columns)
 
     def _read(
         self, path: str, trace_ids: Sequence[str], columns: Sequence[str] | None, skipped: Sequence[int] = ()

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from whyspan.graph.lookup import Lookup, narrowed, tuples
+from whyspan.graph.manifest import Manifest
 from whyspan.graph.scopes import reads_and_writes, sub_agents_and_parents, wants_and_offers
 from whyspan.graph.tables import DECLARED, END, START, EdgeRow
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, create_list, sql_file
 
-# Each step to further traces has a fixed cost. After this many, or one for each part, a query of the whole is cheaper.
-MIN_STEPS = 8
+# A slice that goes on for more steps than these is likely to run through a session, a turn at a time.
+_SINGLE_STEPS = 3
+_MAX_SESSION_TRACES = 256
 _EDGE_COLUMNS = EdgeRow._fields[: EdgeRow._fields.index("detail") + 1]
 _NODE_COLUMNS = ("trace_id", "span_id", "parent_span_id", "missing", "parent_point", "awaited")
 _JOINED = (
@@ -76,7 +78,10 @@ class UpstreamEdges:
         if not (new := {trace_id for trace_id in trace_ids if trace_id not in self._by_trace}):
             return False
         self._steps += 1
-        is_far = self._steps > max(MIN_STEPS, len(self._lookup.manifest.parts))
+        is_far = self._steps > _most_steps(self._lookup.manifest)
+        if self._steps > _SINGLE_STEPS and not is_far:
+            turns = self._lookup.traces_beside(new)
+            new |= turns - self._by_trace.keys() if len(turns) <= _MAX_SESSION_TRACES else set()
         found: dict[str, list[EdgeRow]] = {trace_id: [] for trace_id in new}
         for edge in self._all_upstream(new) if is_far else self._edges_into(new):
             if edge.trace_id not in self._by_trace:
@@ -107,3 +112,8 @@ class UpstreamEdges:
                 with narrowed(self._connect(), {table: rows}) as cursor:
                     joined = cursor.execute(f"FROM {view}").fetchall()
                 yield from (EdgeRow(*row) for row in joined if row[0] in trace_ids)
+
+
+def _most_steps(manifest: Manifest) -> int:
+    """Each step to further traces has a fixed cost, so after these one query of the whole store is cheaper."""
+    return min(2 + sum(part.nodes for part in manifest.parts) // 5000, 8 + len(manifest.parts))

@@ -1,1 +1,1 @@
-FROM _stale_reads WHERE list_contains($trace_ids, trace_id)
+FROM _stale_reads WHERE list_contains($trace_ids, trace_id) ORDER BY ALL
