@@ -13,7 +13,7 @@ import duckdb
 
 from whyspan.api.connect import Location, Options, open_snapshot
 from whyspan.contract.errors import WhyspanError
-from whyspan.graph.macros import create_plain_macros
+from whyspan.graph.macros import replace_indexed_macros
 from whyspan.graph.views import Snapshot
 from whyspan.store.database import Connection, sql_file
 
@@ -43,7 +43,7 @@ def open_readonly(store: Location | None, options: Options) -> Snapshot:
     """A snapshot for `run_select`. It can open only the store's own files, and its settings are locked."""
     snapshot = open_snapshot(store, options)
     connection = snapshot.connection
-    create_plain_macros(connection)
+    replace_indexed_macros(connection)
     directories = {os.path.dirname(path) for path in [*(s.path for s in snapshot.segments), *_view_files(connection)]}
     connection.execute("SET allowed_directories = ?", [sorted(directories)])
     connection.execute(sql_file("whyspan.api", "lock_down"))

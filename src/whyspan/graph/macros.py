@@ -36,7 +36,7 @@ _NODE_COLUMNS = ("trace_id", "span_id", "name", "missing", "start_ns")
 
 
 def create_plain_macros(connection: Connection) -> None:
-    """In SQL alone, so they can be exported and interrupted. They read more as the store grows."""
+    """In SQL alone, so they can be exported. They read more as the store grows."""
     define(connection, sql_file("whyspan.graph", "scanned_span"))
     define(connection, sql_file("whyspan.graph", "target"))
     for direction in (_CAUSES, _EFFECTS):
@@ -64,6 +64,13 @@ def create_indexed_macros(connection: Connection, lookup: Lookup, open_views: Ca
     for name in ("indexed_span", "target", "indexed_causes"):
         define(connection, sql_file("whyspan.graph", name))
     define(connection, sql_file("whyspan.graph", "slice").format(**_EFFECTS))
+
+
+def replace_indexed_macros(connection: Connection) -> None:
+    """For a connection with limits on time and memory, which a Python function would not heed."""
+    create_plain_macros(connection)
+    for function in ("_traces_of", "_causes_of"):
+        connection.remove_function(function)
 
 
 def _causes(lookup: Lookup, edges: UpstreamEdges, targets: list[SpanKey]) -> list[bytes]:
