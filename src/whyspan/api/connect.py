@@ -7,7 +7,6 @@ from typing import TypedDict, Unpack
 
 from whyspan.analysis.findings import create_findings_view, create_run_views
 from whyspan.analysis.policy import Policy
-from whyspan.api.importing import import_files
 from whyspan.contract.settings import store_location
 from whyspan.graph.indexer import scratch_directory
 from whyspan.graph.views import Snapshot, open_graph
@@ -52,6 +51,9 @@ def open_snapshot(store: Location | None, options: Source, *, findings: bool = T
     settings = {key: value for key, value in options.items() if key != "files"}
     policy = Policy(**settings | ({"final": True} if files else {}))  # type: ignore[arg-type]
     if files:
+        # The decoders are slow to load, and a store needs none.
+        from whyspan.api.importing import import_files
+
         store = scratch_directory()
         import_files([files] if isinstance(files, str | os.PathLike) else files, store)
     snapshot = open_graph(Store(store_location(store)))
