@@ -157,6 +157,16 @@ def test_a_question_opens_no_other_part_or_segment():
     assert (write.span_id,) in connection.execute("SELECT span_id FROM causes(?)", [target.span_id]).fetchall()
 
 
+def test_span_ids_from_a_counter_are_told_apart():
+    store, spans = Store(".whyspan"), Spans()
+    for number in range(1, 4):
+        store.append([spans.add("counted", span_id=f"{number:016x}")])
+        manifest = refresh_index(store)[1]
+    lookup = Lookup(manifest, [])
+    assert lookup.parts_with_span(spans[1].span_id) == manifest.parts[1:2]
+    assert lookup.parts_with_span("0000") == manifest.parts
+
+
 def test_a_slice_stops_where_it_reaches_only_the_start_of_a_trace():
     spans = Spans()
     for turn in range(6):

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 Marks = npt.NDArray[np.uint32]
 
 FINDER = "finder"
+SPAN_ID_DIGITS = 16
 # Besides span ids. Some columns are found together with a second, so that a search for writes meets no reads.
 FINDABLE: dict[tuple[str, str], str | None] = {
     ("traces", "trace_id"): None,
@@ -29,13 +30,12 @@ FINDABLE: dict[tuple[str, str], str | None] = {
     ("hints", "key"): "kind",
 }
 _MARK = np.dtype("<u4")
-_DIGITS = 8
 
 
 def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
     with pq.ParquetFile(tables["nodes"]) as nodes:
         batches = nodes.iter_batches(columns=["span_id"], use_threads=False)
-        found = [span_marks(batch.column(0)) for batch in batches]
+        found = [marks(batch.column(0)) for batch in batches for marks in (span_marks, prefix_marks)]
     for (table, column), qualifier in FINDABLE.items():
         if table in tables:
             with pq.ParquetFile(tables[table]) as file:
@@ -68,9 +68,20 @@ def marks_of(values: pa.Array | pa.ChunkedArray, kinds: Iterable[Any]) -> Marks:
     return np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds])
 
 
-def span_marks(ids: pa.Array, padding: str = "0") -> Marks:
-    """The first hex digits as a number, so that a prefix of an id is a range of marks."""
-    heads = pc.binary_slice(pc.ascii_rpad(ids, _DIGITS, padding).cast(pa.binary()), 0, _DIGITS)
-    characters = np.frombuffer(heads.buffers()[2], np.uint8, len(ids) * _DIGITS)
+def span_marks(ids: pa.Array) -> Marks:
+    """Of all the digits, since ids from a counter begin alike."""
+    halves = _numbers(ids, "0")
+    return halves[::2] ^ halves[1::2]
+
+
+def prefix_marks(ids: pa.Array, padding: str = "0") -> Marks:
+    """Of the first digits, so that a prefix of an id is a range of marks."""
+    return _numbers(ids, padding)[::2]
+
+
+def _numbers(ids: pa.Array, padding: str) -> Marks:
+    """Two for each id."""
+    padded = pc.binary_slice(pc.ascii_rpad(ids, SPAN_ID_DIGITS, padding).cast(pa.binary()), 0, SPAN_ID_DIGITS)
+    characters = np.frombuffer(padded.buffers()[2], np.uint8, len(ids) * SPAN_ID_DIGITS)
     digits = (characters + 9 * (characters >> 6)) & 15
     return (digits[::2] << 4 | digits[1::2]).view(">u4").astype(np.uint32)

@@ -12,7 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from whyspan.graph.finder import FINDABLE, FINDER, Marks, has_mark, marks_of, open_finder, span_marks
+from whyspan.graph.finder import (
+    FINDABLE,
+    FINDER,
+    SPAN_ID_DIGITS,
+    Marks,
+    has_mark,
+    marks_of,
+    open_finder,
+    prefix_marks,
+    span_marks,
+)
 from whyspan.graph.manifest import Manifest, Part
 from whyspan.graph.parts import empty_table
 from whyspan.graph.tables import MAX_NS
@@ -100,7 +110,10 @@ class Lookup:
 
     def parts_with_span(self, prefix: str) -> list[Part]:
         """At least those that have a span whose id begins so."""
-        return self._parts_between(span_marks(pa.array([prefix])), span_marks(pa.array([prefix]), "f"))
+        given = pa.array([prefix])
+        if len(prefix) == SPAN_ID_DIGITS:
+            return self._parts_between(span_marks(given), span_marks(given))
+        return self._parts_between(prefix_marks(given), prefix_marks(given, "f"))
 
     def files(self, table: str, parts: Sequence[Part]) -> list[str]:
         return Manifest(self.manifest.directory, parts=list(parts)).paths(table)
