@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -58,8 +59,9 @@ def measure_receiver(workload: str, spans: int, location: Path) -> Figures:
 
 
 def measure_peer(name: str, steps: int, chats: int) -> Figures | None:
-    """None if it is not installed."""
-    if not (servers.PEERS_HOME / name).exists():
+    """None if it cannot be installed."""
+    installer = [Path(__file__).with_name("install_peer.sh"), name]
+    if subprocess.run(installer, env=os.environ | {"CI_CACHE": str(servers.PEERS_HOME)}).returncode:
         return None
     command = [*_ONLY_LOOPBACK, sys.executable, "-m", "benchmarks.ingest", name, str(steps), str(chats)]
     return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))

@@ -27,7 +27,7 @@ def table(figures: Figures) -> str:
     for what, measured, target, met in (row for section in sections for row in section(figures)):
         lines.append(f"| {what} | {measured} | {target} | {'' if met is None else 'met' if met else '**missed**'} |")
     absent = [name for name in ("mlflow", "phoenix") if name in figures and not figures[name]]
-    return "\n".join(lines + [f"\n{name} is not installed; see docs/performance.md" for name in absent])
+    return "\n".join(lines + [f"\n{name} could not be installed" for name in absent])
 
 
 def _ingest(figures: Figures) -> Iterator[Row]:
