@@ -199,7 +199,9 @@ def test_a_slice_goes_on_beyond_an_edge_that_is_derived_between_its_traces():
     part = {"type": "tool_call_response", "id": "call_1", "response": answer}
     prompt = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps([{"role": "tool", "parts": [part]}])}
     model = spans.add("model", None, prompt, start=6, end=7, links=[link(first, "trigger")])
-    assert far.key in {view.key for view in whyspan.why(model.span_id, spans.stored()).slice}
+    answer = whyspan.why(model.span_id, spans.stored())
+    assert {view.key: view.name for view in answer.slice}[far.key] == "far"
+    assert not answer.gaps
 
 
 def test_a_closed_connection_lets_go_of_its_files():

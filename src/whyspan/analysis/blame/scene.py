@@ -44,8 +44,12 @@ class Scene:
         self._stored = UpstreamEdges.on(connection)
         self._followed: set[str] = set()
         self._follow([target])
-        self._load({key.trace_id for key in self.slice.depths})
-        self._connect(list(self.traces), DERIVED)
+        # An edge that is derived between the traces may lead the slice on to others.
+        tried: set[str] = set()
+        while reached := {key.trace_id for key in self.slice.depths} - tried:
+            tried |= reached
+            self._load(reached)
+            self._connect(list(self.traces), DERIVED)
 
     @property
     def slice(self) -> Slice:
