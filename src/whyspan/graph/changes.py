@@ -1,6 +1,7 @@
 """Which traces an index has out of date, and which segments may hold them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from whyspan.graph.manifest import Manifest
 from whyspan.graph.parts import attach_index_table
@@ -20,10 +21,15 @@ def is_fresh(segment: Segment, manifest: Manifest) -> bool:
     return segment.name not in manifest.segments and manifest.segments.keys().isdisjoint(segment.replaces)
 
 
-def find_stale_traces(
-    connection: Connection, store: Store, manifest: Manifest, segments: Sequence[Segment]
-) -> Sequence[Segment]:
-    """Fills the table `stale`, and returns the segments that may have spans of its traces."""
+class Changes(NamedTuple):
+    candidates: Sequence[Segment]
+    """The segments that may have spans of the stale traces."""
+    arrivals: Sequence[Segment]
+    """Those that brought new spans, or all if that is not known."""
+
+
+def find_stale_traces(connection: Connection, store: Store, manifest: Manifest, segments: Sequence[Segment]) -> Changes:
+    """Fills the table `stale`."""
     new = [segment for segment in segments if segment.name not in manifest.segments]
     gone = manifest.segments.keys() - {segment.name for segment in segments}
     for table in ("resent", "traces"):
@@ -34,7 +40,7 @@ def find_stale_traces(
     if arrivals is None:
         attach_index_table(connection, manifest, "nodes")
         connection.execute(over(segments, "stale_changed"))
-        return segments
+        return Changes(segments, segments)
     if arrivals:
         connection.execute(over(arrivals, "stale_new"))
     [(count, first, last, repeating)] = connection.execute(sql_file("whyspan.graph", "index/stale_extent")).fetchall()
@@ -45,7 +51,7 @@ def find_stale_traces(
         earliest, latest = manifest.segments[segment.name]
         return first is not None and min(earliest, MAX_NS) <= last and latest >= first
 
-    return list(filter(may_hold, segments)) if count else []
+    return Changes(list(filter(may_hold, segments)) if count else [], arrivals)
 
 
 def _arrivals(store: Store, manifest: Manifest, new: Sequence[Segment], gone: set[str]) -> list[Segment] | None:

@@ -77,9 +77,10 @@ def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], direc
         manifest.parts = []
     else:
         with open_frugal_database() as connection:
-            if candidates := find_stale_traces(connection, store, manifest, segments):
+            candidates, arrivals = find_stale_traces(connection, store, manifest, segments)
+            if candidates:
                 visits = plan_visits(connection, candidates)
-                if patient and _is_mostly_redone(visits, manifest):
+                if patient and _is_mostly_redone(visits, arrivals):
                     raise NotWorthwhileError
                 writer = PartWriter(connection, manifest, directory)
                 writer.remove_stale_traces()
@@ -88,8 +89,8 @@ def _update(store: Store, manifest: Manifest, segments: Sequence[Segment], direc
     manifest.segments = {s.name: manifest.segments.get(s.name) or extent_of(s.path)[2:] for s in segments}
 
 
-def _is_mostly_redone(visits: Sequence[Visit], manifest: Manifest) -> bool:
-    new = sum(visit.bytes for visit in visits if is_fresh(visit.segment, manifest))
+def _is_mostly_redone(visits: Sequence[Visit], arrivals: Sequence[Segment]) -> bool:
+    new = sum(extent_of(segment.path).unpacked_bytes for segment in arrivals)
     return sum(visit.bytes for visit in visits) - new > max(2 * new, CHEAP_REDO_BYTES)
 
 
