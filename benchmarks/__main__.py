@@ -1,6 +1,7 @@
 """`python -m benchmarks`: measures whyspan against its targets and its peers, and prints a table."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -45,19 +46,24 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
             raise click.UsageError(f"queries-{name} needs the store that ingest-{name} makes; name both, or use --work")
         return queries.measure_queries(work / name)
 
+    peers = {
+        "phoenix": lambda: ingest.measure_peer("phoenix", size.peer_steps // 5, size.peer_steps // 25),
+        "mlflow": lambda: ingest.measure_peer("mlflow", size.peer_steps, size.peer_steps // 5),
+    }
     return {
         "start": application.measure_start,
         "spans": lambda: application.measure_spans(size.sdk_spans),
         "runs": lambda: application.measure_runs(size.runs),
         "parsing": lambda: {name: ingest.measure_parsing(name, size.peer_steps) for name in ("steps", "chats")},
-        "mlflow": lambda: ingest.measure_peer("mlflow", size.peer_steps, size.peer_steps // 5),
-        "phoenix": lambda: ingest.measure_peer("phoenix", size.peer_steps // 5, size.peer_steps // 25),
+        **peers,
         "ingest-chats": lambda: received("chats", "chats", size.chats),
         "ingest-long": lambda: received("long", str(size.turns), 4 * (2 * size.turns + 2)) | {"turns": size.turns},
         "ingest-small": lambda: received("small", "steps", size.small),
-        "queries-small": lambda: asked("small"),
-        "queries-teams": lambda: teams.measure_teams(work / "teams", size.small),
+        # A shared machine's speed drifts, so the peers are measured on both sides.
+        **{f"{name}-again": measure for name, measure in peers.items()},
         "ingest-large": lambda: received("large", "steps", size.large),
+        "queries-teams": lambda: teams.measure_teams(work / "teams", size.small),
+        "queries-small": lambda: asked("small"),
         "queries-large": lambda: asked("large"),
     }
 
@@ -69,6 +75,7 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
 @click.option("--work", type=click.Path(path_type=Path), help="Keep stores and figures here, to add to them later.")
 def main(parts: tuple[str, ...], size: str, large: int | None, work: Path | None) -> None:
     """Run the named parts, or all. `report` runs none."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command would be timed with compiling its modules.
     with tempfile.TemporaryDirectory(prefix="whyspan-bench-") as scratch:
         directory = (work or Path(scratch)).absolute()
         directory.mkdir(parents=True, exist_ok=True)

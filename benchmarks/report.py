@@ -37,10 +37,12 @@ def _ingest(figures: Figures) -> Iterator[Row]:
         rate = own["spans_per_cpu_second"]
         yield f"Ingest of {own['spans']:,} spans, {workload}", f"{rate:,.0f} spans a CPU-second", "", None
         for peer, name, factor in (("mlflow", "MLflow", 10), ("phoenix", "Phoenix", 80), ("parsing", "parsing", 0)):
-            if theirs := (figures.get(peer) or {}).get(workload, {}).get("spans_per_cpu_second"):
-                ratio = f"{rate / theirs:.1f} times" if factor else f"1/{theirs / rate:.0f}"
-                verdict = (f"{factor} times", rate >= factor * theirs) if factor else ("", None)
-                yield f"... against {name}'s {theirs:,.0f}", ratio, *verdict
+            rounds = filter(None, map(figures.get, (peer, f"{peer}-again")))
+            if theirs := [each[workload]["spans_per_cpu_second"] for each in rounds]:
+                ratios = [f"{rate / other:.1f}" if factor else f"1/{other / rate:.0f}" for other in theirs]
+                verdict = (f"{factor} times", rate >= factor * max(theirs)) if factor else ("", None)
+                rates = " and ".join(f"{other:,.0f}" for other in theirs)
+                yield f"... against {name}'s {rates}", " and ".join(ratios) + " times" * bool(factor), *verdict
     if (long := figures.get("ingest-long")) and (short := figures.get("ingest-chats")):
         cost, usual = long["cpu_ns_per_byte"], short["cpu_ns_per_byte"]
         measured = f"{cost:.0f} ns a byte; {usual:.0f} for chats"
