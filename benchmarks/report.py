@@ -94,9 +94,10 @@ def _queries(figures: Figures) -> Iterator[Row]:
 def _teams(figures: Figures) -> Iterator[Row]:
     if own := figures.get("queries-teams"):
         store = f"{own['spans']:,} spans with {own['accesses']:,} reads and writes and {own['messages']:,} messages"
-        yield f"`whyspan.why(span)`, {store}", f"{own['why']:.3f} s", "", None
-        yield "... `causes()`", f"{own['causes']:.3f} s", "", None
-        yield "... `whyspan check`", f"{own['check_command']:.3f} s", "", None
+        yield f"Teams: {store}", "", "", None
+        for key in ("causes", "why", "why_command", "check_command"):
+            what, limit = _QUESTIONS[key]
+            yield f"... {what}", f"{own[key]:.3f} s", f"{limit:g} s", own[key] < limit
 
 
 def _application(figures: Figures) -> Iterator[Row]:
