@@ -154,6 +154,20 @@ def test_large_requests_that_share_a_write_each_get_their_own_answer(server, slo
     assert not any(secret in str(pq.read_table(segment.path).to_pylist()) for segment in Store(".whyspan").snapshot())
 
 
+def test_a_large_request_loses_only_the_row_that_cannot_be_written(server, monkeypatch):
+    append_rows = Store.append_rows
+
+    def choosy(store, rows):
+        if "unfit" in rows["name"].to_pylist():
+            raise ValueError("no such column type")
+        append_rows(store, rows)
+
+    monkeypatch.setattr(Store, "append_rows", choosy)
+    spans = named("a", "unfit", "b", attributes={"text": "x" * COLUMNAR_BYTES.start})
+    assert server.export(encode_protobuf(spans)).partial_success.rejected_spans == 1
+    assert stored_names() == ["a", "b"]
+
+
 def test_a_span_that_the_store_cannot_hold_costs_only_itself(server, monkeypatch):
     append = Store.append
 

@@ -97,11 +97,17 @@ class Writer:
         bodies = [job.body for job in group]
         if any(has_too_many_spans(body, self._limits) for body in bodies):
             return
-        if rows := protobuf_rows(bodies, redact=self._redact):
+        if not (rows := protobuf_rows(bodies, redact=self._redact)):
+            return
+        try:
             self._store.append_rows(rows.table)
-            self._failure = None
-            for job, count in zip(group, rows.counts, strict=True):
-                job.answer.set_result(Receipt(count))
+        except _STORE_ERRORS:
+            raise
+        except Exception:  # Halving will find the span that the store cannot hold.
+            return
+        self._failure = None
+        for job, count in zip(group, rows.counts, strict=True):
+            job.answer.set_result(Receipt(count))
 
     def _write_spans(self, group: Sequence[_Job]) -> None:
         decoded: list[tuple[Future[Receipt], Batch]] = []
