@@ -15,6 +15,7 @@ from whyspan.index.private import private_index, scratch_directory
 from whyspan.index.purging import pending_purge, purge_caches
 from whyspan.index.reading import Copy, Visit, plan_visits, read_traces
 from whyspan.index.records import add_records
+from whyspan.index.sharing import adopt_shared_index
 from whyspan.otlp.span import Span
 from whyspan.store.compaction import bounded_groups
 from whyspan.store.database import open_frugal_database
@@ -46,6 +47,7 @@ def refresh_index(store: Store, *, grace: float | None = None, patient: bool = F
     try:
         directory.mkdir(parents=True, exist_ok=True)
         with FileLock(directory.with_suffix(".lock")):
+            adopt_shared_index(store, directory)
             manifest, segments = Manifest.load(directory), store.snapshot()
             for stage in _stages(manifest, segments):
                 _update(store, manifest, stage, directory, patient)

@@ -19,7 +19,7 @@ INDEX_FORMAT = 2
 """Raise it when the same spans give other rows or files. Every store is then indexed again."""
 _FILE = "manifest"
 _CHECKED = "checked.json"
-_UNUSED_VERSION_SECONDS = 86_400
+UNUSED_VERSION_SECONDS = 86_400
 
 
 @cache
@@ -50,40 +50,53 @@ class Manifest:
     def paths(self, table: str) -> list[str]:
         return [os.path.join(self.directory, part.files[table]) for part in self.parts if table in part.files]
 
+    def file_names(self) -> set[str]:
+        """Every file that it needs."""
+        return {name for part in self.parts for name in part.files.values()}
+
+    def encode(self) -> bytes:
+        saved = {"segments": self.segments, "parts": list(map(asdict, self.parts)), "retired": self.retired}
+        content = json.dumps(saved).encode()
+        return b"%d\n%s" % (zlib.crc32(content), content)
+
+    @classmethod
+    def decode(cls, directory: Path, encoded: bytes) -> "Manifest":
+        """A damaged one is empty. Its files are not looked at."""
+        with suppress(ValueError, KeyError, TypeError):
+            checksum, _, content = encoded.partition(b"\n")
+            if int(checksum) == zlib.crc32(content):
+                saved = json.loads(content)
+                segments = {name: (first, last) for name, (first, last) in saved["segments"].items()}
+                return cls(directory, segments, [Part(**part) for part in saved["parts"]], saved["retired"])
+        return cls(directory)
+
     @classmethod
     def load(cls, directory: Path) -> "Manifest":
         """An index that is absent or damaged is an empty one."""
-        with suppress(OSError, ValueError, KeyError, TypeError, DamagedFileError):
-            checksum, _, content = (directory / _FILE).read_bytes().partition(b"\n")
-            if int(checksum) == zlib.crc32(content):
-                saved = json.loads(content)
-                parts = [Part(**part) for part in saved["parts"]]
-                checked = Checked(directory / _CHECKED)
-                names = [name for part in parts for name in part.files.values()]
-                for path in (os.path.join(directory, name) for name in names):
-                    checked.require(path, stamp_of(path), check_seal)
-                checked.save(names)
-                segments = {name: (first, last) for name, (first, last) in saved["segments"].items()}
-                return cls(directory, segments, parts, saved["retired"])
+        with suppress(OSError, DamagedFileError):
+            manifest = cls.decode(directory, (directory / _FILE).read_bytes())
+            checked, names = Checked(directory / _CHECKED), manifest.file_names()
+            for path in (os.path.join(directory, name) for name in names):
+                checked.require(path, stamp_of(path), check_seal)
+            checked.save(names)
+            return manifest
         return cls(directory)
 
     def save(self, grace: float = GRACE_SECONDS) -> None:
         """Publish it, and delete what has been unused for `grace` seconds. Call with the index's lock held."""
         now = time.time()
-        used = {name for part in self.parts for name in part.files.values()}
+        used = self.file_names()
         unused = {
             name: self.retired.get(name, now)
             for name in os.listdir(self.directory)
             if name not in used and name not in (_FILE, _CHECKED)
         }
         self.retired = {name: since for name, since in unused.items() if now - since < grace}
-        saved = {"segments": self.segments, "parts": list(map(asdict, self.parts)), "retired": self.retired}
-        content = json.dumps(saved).encode()
         with published(self.directory / _FILE, durable=False) as file:
-            file.write(b"%d\n%s" % (zlib.crc32(content), content))
+            file.write(self.encode())
         for name in unused.keys() - self.retired.keys():
             (self.directory / name).unlink(missing_ok=True)
         for other in self.directory.parent.iterdir():
             with suppress(FileNotFoundError):
-                if other.is_dir() and other != self.directory and now - other.stat().st_mtime > _UNUSED_VERSION_SECONDS:
+                if other.is_dir() and other != self.directory and now - other.stat().st_mtime > UNUSED_VERSION_SECONDS:
                     shutil.rmtree(other, ignore_errors=True)

@@ -18,14 +18,23 @@ def request_purge(store: Store) -> None:
         file.write(unique_name().encode())
 
 
+def last_purge(store: Store) -> bytes:
+    """The latest request. Empty if there was none."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return store.files.read(_FILE)
+    return b""
+
+
+def has_purged(store: Store, request: bytes) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return not request or request == (store.directory / "index" / _FILE).read_bytes()
+    return False
+
+
 def pending_purge(store: Store) -> bytes | None:
     """The request that this machine has not yet acted on."""
-    request = None
-    with suppress(FileNotFoundError, NotADirectoryError):
-        request = store.files.read(_FILE)
-        if request == (store.directory / "index" / _FILE).read_bytes():
-            return None
-    return request
+    request = last_purge(store)
+    return None if has_purged(store, request) else request
 
 
 def purge_caches(store: Store, manifest: Manifest, request: bytes) -> None:

@@ -14,6 +14,7 @@ from whyspan.contract.settings import store_location
 from whyspan.dialects.identity import NAMES
 from whyspan.index.indexer import refresh_index
 from whyspan.index.purging import pending_purge, request_purge
+from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import remove_doomed, renew_tombstones
 from whyspan.query.connect import Location, open_snapshot
 from whyspan.redaction.placeholders import REDACTED
@@ -136,7 +137,8 @@ def _erase_leftovers(store: Store) -> None:
     store.sweep(-math.inf)  # Not 0, since another machine's clock may be ahead.
     store.files.delete_abandoned(SEGMENTS, WRITER_SECONDS, wait=True)
     # Last, so that nothing can be derived again from the replaced files.
-    request_purge(store)
-    refresh_index(store)
+    with publishing_turn(store, grace=0, wait=True):
+        request_purge(store)
+        refresh_index(store)
     if pending_purge(store):
         raise WhyspanError(f"the spans are gone, but {store.directory / 'index'} could not be cleared; delete it")

@@ -1,8 +1,7 @@
 """Compaction and pruning, with the index kept in step."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +9,7 @@ from whyspan.contract.lifecycle import DEFAULT_TIMEOUT
 from whyspan.contract.settings import duration_seconds, setting, store_location
 from whyspan.findings.policy import nanoseconds
 from whyspan.index.indexer import refresh_index
+from whyspan.index.sharing import publishing_turn
 from whyspan.query.connect import open_snapshot
 from whyspan.store import compaction
 from whyspan.store.database import Connection, create_list, fetch_rows, parquet_scan, sql_file
@@ -24,12 +24,10 @@ class Pruned:
     tombstones: int = 0
 
 
-@contextmanager
-def _maintained(location: str | os.PathLike[str] | None, grace: float) -> Iterator[Store]:
-    store = Store(store_location(location)).verify()
-    with store.writing():
-        yield store
-        store.sweep(grace)
+def _tidy(store: Store, grace: float, *, removed: bool = False) -> None:
+    store.sweep(grace)
+    # What was removed must also leave the published indexes, so that cannot be left to another machine.
+    with publishing_turn(store, grace=grace, wait=removed or grace < GRACE_SECONDS, alone=removed):
         refresh_index(store, grace=grace)
 
 
@@ -37,9 +35,12 @@ def compact(
     store: str | os.PathLike[str] | None = None, *, grace: float = GRACE_SECONDS, min_inputs: int = 2
 ) -> compaction.Compaction:
     """Merge small segments. Replaced files are deleted by the first call that comes `grace` seconds later."""
-    with _maintained(store, grace) as opened:
+    opened = Store(store_location(store)).verify()
+    with opened.writing():
         refresh_index(opened)
-        return compaction.compact(opened, grace=grace, min_inputs=min_inputs)
+        result = compaction.compact(opened, grace=grace, min_inputs=min_inputs)
+        _tidy(opened, grace)
+    return result
 
 
 def prune(
@@ -54,16 +55,24 @@ def prune(
     `timeout` is for runs that state none. It can only lengthen the one in the settings, as pruning cannot be undone.
     """
     timeout = max(timeout or 0, duration_seconds(setting("timeout", DEFAULT_TIMEOUT)))
-    with _maintained(store, grace) as opened, compaction.maintenance_lock(opened):
-        connection, segments = open_snapshot(opened.location, {"timeout": timeout}, findings=False)
-        with connection:
-            connection.execute(sql_file("whyspan.maintenance", "removal"))
-            query = sql_file("whyspan.maintenance", "prunable")
-            doomed = dict(connection.execute(query, {"before_ns": nanoseconds(before)}).fetchall())
-            if not doomed:
-                return Pruned()
-            create_list(connection, "doomed", "key", list(doomed))
-            return Pruned(len(doomed), sum(doomed.values()), remove_doomed(opened, connection, segments))
+    opened = Store(store_location(store)).verify()
+    with opened.writing():
+        with compaction.maintenance_lock(opened):
+            result = _remove_older(opened, before, timeout)
+        _tidy(opened, grace, removed=result.traces > 0)
+    return result
+
+
+def _remove_older(store: Store, before: datetime, timeout: float) -> Pruned:
+    connection, segments = open_snapshot(store.location, {"timeout": timeout}, findings=False)
+    with connection:
+        connection.execute(sql_file("whyspan.maintenance", "removal"))
+        query = sql_file("whyspan.maintenance", "prunable")
+        doomed = dict(connection.execute(query, {"before_ns": nanoseconds(before)}).fetchall())
+        if not doomed:
+            return Pruned()
+        create_list(connection, "doomed", "key", list(doomed))
+        return Pruned(len(doomed), sum(doomed.values()), remove_doomed(store, connection, segments))
 
 
 def remove_doomed(store: Store, connection: Connection, segments: Sequence[Segment]) -> int:

@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from whyspan.contract.errors import first_line
 from whyspan.index.indexer import NotWorthwhileError, refresh_index
+from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import prune
 from whyspan.receiver.diagnoser import Diagnoser
 from whyspan.sdk.safety import RateLimitedLog
@@ -87,12 +88,19 @@ class Upkeep:
             self._seen, self._last_arrival = names, now
         patient = now < min(self._last_arrival + QUIET_SECONDS, self._last_pass + _MAX_WAIT_SECONDS)
         spent = time.thread_time()
-        with suppress(NotWorthwhileError):
-            refresh_index(self._store, grace=GRACE_SECONDS, patient=patient)
+        if self._index(patient):
             with suppress(TimeoutError):  # Another process is at it.
                 compact(self._store, min_inputs=COMPACT_INPUTS, wait=False)
             self._indexed, self._last_pass = names, time.monotonic()
             self._has_time_to_spare = time.thread_time() - spent < BUSY_SECONDS
+
+    def _index(self, patient: bool) -> bool:
+        """False if it is left for later, or to the receiver whose turn it is."""
+        with publishing_turn(self._store) as mine, suppress(NotWorthwhileError):
+            if mine:
+                refresh_index(self._store, grace=GRACE_SECONDS, patient=patient)
+                return True
+        return False
 
     def _diagnose_if_due(self) -> None:
         if self._diagnoser:

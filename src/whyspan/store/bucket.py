@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -27,7 +27,7 @@ from whyspan.store.durable import Draft, published, unique_name
 
 LEASE_SECONDS = 60.0
 _LEASES = "leases"
-_DOWNLOADS_AT_ONCE = 8
+_TRANSFERS_AT_ONCE = 8
 _BLOCK_BYTES = 1 << 20
 
 
@@ -46,6 +46,8 @@ _LATE_SHUTDOWN = _LateShutdown()
 
 
 class Bucket(Directory):
+    is_remote = True
+
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
         if not parts.netloc or "@" in parts.netloc or ":" in parts.netloc or parts.query or parts.fragment:
@@ -88,8 +90,20 @@ class Bucket(Directory):
     def fetch(self, folder: str, names: Iterable[str]) -> None:
         if absent := set(names).difference(super().names(folder)):
             self._make_cache(folder)
-            with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-                list(pool.map(self._download, (f"{folder}/{name}" for name in absent)))
+            self.download({f"{folder}/{name}": self.root / folder / name for name in absent})
+
+    def download(self, targets: Mapping[str, Path]) -> None:
+        """Copy these objects to their paths, except those that are gone."""
+        with ThreadPoolExecutor(_TRANSFERS_AT_ONCE) as pool:
+            list(pool.map(self._download, targets, targets.values()))
+
+    def upload(self, sources: Mapping[str, Path]) -> None:
+        with ThreadPoolExecutor(_TRANSFERS_AT_ONCE) as pool:
+            list(pool.map(self._upload, sources, sources.values()))
+
+    def times(self, folder: str) -> dict[str, float]:
+        """When each file was written, by the server's clock."""
+        return {entry.base_name: entry.mtime_ns / 1e9 for entry in self._entries(folder) if entry.is_file}
 
     def discard_copy(self, name: str) -> bool:
         super().delete(name)
@@ -115,9 +129,9 @@ class Bucket(Directory):
         self.discard_copy(name)
 
     @contextmanager
-    def lock(self, *, wait: bool = True) -> Iterator[None]:
-        """Each contender writes a lease and then lists them, so at most one finds itself alone."""
-        lease = f"{_LEASES}/{unique_name()}"
+    def lock(self, *, wait: bool = True, folder: str = _LEASES) -> Iterator[None]:
+        """Each contender writes a lease in `folder` and then lists them, so at most one finds itself alone."""
+        lease = f"{folder}/{unique_name()}"
         while not self._acquire(lease):
             if not wait:
                 raise TimeoutError("another process is maintaining the store")
@@ -135,8 +149,9 @@ class Bucket(Directory):
     def _acquire(self, lease: str) -> bool:
         self.touch(lease)
         # Ages are by the server's clock: the newest lease was written just now.
-        written = {f"{_LEASES}/{entry.base_name}": entry.mtime_ns for entry in self._entries(_LEASES) if entry.is_file}
-        expired = [name for name, when in written.items() if max(written.values()) - when > LEASE_SECONDS * 1e9]
+        folder = lease.rpartition("/")[0]
+        written = {f"{folder}/{name}": when for name, when in self.times(folder).items()}
+        expired = [name for name, when in written.items() if max(written.values()) - when > LEASE_SECONDS]
         for name in expired:
             self.delete(name)
         if rivals := written.keys() - {lease, *expired}:
@@ -148,13 +163,18 @@ class Bucket(Directory):
             with suppress(OSError):
                 self.touch(lease)
 
-    def _download(self, name: str) -> None:
+    def _download(self, name: str, path: Path) -> None:
         with (
             suppress(FileNotFoundError),
             self._s3.open_input_stream(self._key(name), compression=None) as source,
-            published(self.root / name, durable=False) as file,
+            published(path, durable=False) as file,
         ):
             while block := source.read(8 * _BLOCK_BYTES):
+                file.write(block)
+
+    def _upload(self, name: str, path: Path) -> None:
+        with path.open("rb") as source, self.publish(name) as file:
+            while block := source.read(_BLOCK_BYTES):
                 file.write(block)
 
     def _make_cache(self, folder: str) -> None:

@@ -14,6 +14,9 @@ LOCK_FILE = "maintenance.lock"
 class Directory:
     """A directory of this machine. Every method raises OSError when it cannot do its job."""
 
+    is_remote = False
+    """Whether `root` is only this machine's cache."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         """Where the files can be read, once fetched."""
