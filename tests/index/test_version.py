@@ -28,6 +28,7 @@ from whyspan.store.segments import Store
 DIGESTS = {
     1: "a29f9a5299a9b4cc",
     2: "f26feb487419eaac",
+    3: "676eeb37fa89380b",
 }
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from whyspan.contract import names
 from whyspan.dialects.content import as_text, fields, is_distinctive, phrase, words
@@ -12,7 +12,7 @@ from whyspan.dialects.step import MODEL, OK, QUEUED, SUSPENDED, TOOL
 from whyspan.graph.flow import HISTORY, MESSAGE, REQUEST, TOOL_RESULT, Flow
 from whyspan.graph.node import Node
 from whyspan.graph.requests import Request, argument_values, plain_name
-from whyspan.graph.tables import MAX_NS, EdgeRow, HintRow, KeyRow
+from whyspan.graph.tables import MAX_NS, HintRow, KeyRow
 from whyspan.graph.trace import Trace
 from whyspan.otlp.span import CONSUMER, PRODUCER
 
@@ -88,11 +88,13 @@ def key_rows(trace: Trace, flow: Flow) -> Iterator[KeyRow]:
 
 
 def _offer(node: Node, edge_type: str, *parts: object, early_ns: int = 0) -> KeyRow:
-    return KeyRow(*node.span.key, edge_type, False, key_of(*parts), min(node.span.start_ns, MAX_NS) - early_ns)
+    session, time_ns = node.step.session_id, min(node.span.start_ns, MAX_NS) - early_ns
+    within = session if parts[0] == session and edge_type != MESSAGE else None
+    return KeyRow(*node.span.key, edge_type, False, key_of(*parts), time_ns, within)
 
 
 def _want(node: Node, edge_type: str, *parts: object) -> KeyRow:
-    return KeyRow(*node.span.key, edge_type, True, key_of(*parts), min(node.span.start_ns, MAX_NS))
+    return _offer(node, edge_type, *parts)._replace(wanted=True)
 
 
 def _message_keys(node: Node) -> Iterator[KeyRow]:
@@ -138,9 +140,11 @@ def _conversation_keys(model: Node, sources: Sequence[Sequence[Node]], *, is_las
             return
 
 
-def hint_rows(trace: Trace, flow: Flow, links: Sequence[EdgeRow]) -> Iterator[HintRow]:
-    """Where to look for a value or a lost piece of this trace, and what in it still waits for another."""
-    linked = {edge.cause_span_id for edge in links}
+def hint_rows(trace: Trace, flow: Flow, linked: Container[str]) -> Iterator[HintRow]:
+    """Where to look for a value or a lost piece of this trace, and what in it still waits for another.
+
+    `linked` are the ids of the spans that a link within the trace names.
+    """
     models = list(flow.sources)
     for node in trace.order:
         step, span = node.step, node.span

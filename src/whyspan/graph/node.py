@@ -1,5 +1,7 @@
 """A step in its place in a trace, and what the clocks say of it."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from whyspan.dialects.step import AGENT, BOOKKEEPING, FAILED, QUEUED, TOOL, Step
@@ -22,6 +24,8 @@ class Node:
     last: int = -1
     """The place of its last descendant."""
     parent_point: int = 0
+    moments: Sequence[float] = ()
+    """When its inputs arrived, in nanoseconds after its start."""
     cut_off: bool = False
     scope: "Node | None" = None
     """The nearest agent, run or tool above it, else its root."""
@@ -32,6 +36,10 @@ class Node:
     def label(self) -> str:
         step = self.step
         return (step.agent if step.kind == AGENT else step.tool) or self.span.name
+
+    def point_at(self, time_ns: int) -> int:
+        """The last of its points that a child which began then comes after."""
+        return bisect_right(self.moments, max(0, time_ns - self.span.start_ns))
 
     def ended_before(self, other: "Node") -> bool:
         """Whether time allows that `other` began with its result."""

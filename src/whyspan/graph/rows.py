@@ -9,7 +9,7 @@ from whyspan.graph.cycles import Arc, find_cycles, link_arc
 from whyspan.graph.facts import fact_rows
 from whyspan.graph.gaps import gap_rows
 from whyspan.graph.keys import hint_rows, key_rows
-from whyspan.graph.links import declared_edges
+from whyspan.graph.links import declared_edges, declared_pairs
 from whyspan.graph.node import Node
 from whyspan.graph.phases import attribute_notes, phase_row
 from whyspan.graph.probes import PROBE, is_probe
@@ -22,25 +22,30 @@ from whyspan.otlp.span import Span, SpanKey
 MAX_ERROR_CHARACTERS = 300
 
 
-def add_trace(spans: Sequence[Span], rows: Rows) -> None:
+def add_trace(spans: Sequence[Span], rows: Rows, *, structure: bool = True, content: bool = True) -> None:
+    """The rows of `content` come from reading what was said. Those of `structure` are all the others."""
     if is_probe(spans[0]):
-        rows["nodes"] += (_node_row(Node(span, Step(span, PROBE))) for span in spans)
+        rows["nodes"] += (node_row(Node(span, Step(span, PROBE))) for span in spans if structure)
         return
     trace = Trace(spans)
-    trace.estimate_costs()
+    if content:
+        _add_content(trace, rows)
+    if structure:
+        trace.estimate_costs()
+        add_structure(trace, rows)
+        rows["nodes"] += map(node_row, trace.nodes.values())
+    trace.release()
+
+
+def add_structure(trace: Trace, rows: Rows) -> None:
+    """All but the rows of its nodes, which are complete only after this."""
     edges = declared_edges(trace)
     links = [edge for edge in edges if edge.cause_trace_id == trace.id]
-    behaviour = Behaviour(trace)
     mark_recovered(trace)
-    declared = {(edge.cause_span_id, edge.span_id) for edge in links}
     rows["links"] += links
-    rows["links"] += (edge for edge in behaviour.edges() if (edge.cause_span_id, edge.span_id) not in declared)
-    rows["keys"] += key_rows(trace, behaviour.flow)
-    rows["hints"] += hint_rows(trace, behaviour.flow, links)
     rows["facts"] += fact_rows(trace)
     rows["crossings"] += [edge for edge in edges if edge.cause_trace_id != trace.id]
     rows["gaps"] += gap_rows(trace, links)
-    rows["nodes"] += map(_node_row, trace.nodes.values())
     rows["accesses"] += access_rows(trace)
     rows["phases"] += map(phase_row, trace.phases)
     rows["notes"] += [
@@ -48,12 +53,19 @@ def add_trace(spans: Sequence[Span], rows: Rows) -> None:
         *_truncation_notes(trace),
         *_drop_notes(trace),
         *_cycle_notes(trace, links),
-        *behaviour.notes(),
     ]
-    trace.release()
 
 
-def _node_row(node: Node) -> NodeRow:
+def _add_content(trace: Trace, rows: Rows) -> None:
+    behaviour = Behaviour(trace)
+    declared = declared_pairs(trace)
+    rows["links"] += (edge for edge in behaviour.edges() if (edge.cause_span_id, edge.span_id) not in declared)
+    rows["keys"] += key_rows(trace, behaviour.flow)
+    rows["hints"] += hint_rows(trace, behaviour.flow, {cause for cause, _ in declared})
+    rows["notes"] += behaviour.notes()
+
+
+def node_row(node: Node) -> NodeRow:
     span, step, parent = node.span, node.step, node.parent
     return NodeRow(
         span.trace_id,

@@ -1,4 +1,4 @@
-"""The index's tables. Each row belongs to one trace, and each trace is in one part of the index."""
+"""The index's tables. Each row belongs to one trace."""
 
 from functools import cache
 from typing import Any, NamedTuple, get_args, get_type_hints
@@ -174,6 +174,8 @@ class KeyRow(NamedTuple):
     """It is the effect's end."""
     key: int
     time_ns: int
+    session_id: str | None
+    """The session that the other end must be in, if any."""
 
 
 class HintRow(NamedTuple):
@@ -211,6 +213,8 @@ TABLES: dict[str, type[Any]] = {
     "hints": HintRow,
     "resent": ResentRow,
 }
+CONTENT_TABLES = ("links", "notes", "keys", "hints")
+"""Those with rows that come from reading a trace's content."""
 Rows = dict[str, list[Any]]
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}

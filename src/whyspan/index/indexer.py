@@ -10,7 +10,7 @@ from whyspan.graph.rows import add_trace
 from whyspan.graph.tables import MAX_NS, ResentRow, Rows
 from whyspan.index.changes import find_stale_traces, is_fresh
 from whyspan.index.manifest import Manifest, index_version
-from whyspan.index.parts import TABLES, PartWriter
+from whyspan.index.parts import TABLES, PartWriter, ReadRow
 from whyspan.index.private import private_index, scratch_directory
 from whyspan.index.purging import pending_purge, purge_caches
 from whyspan.index.reading import Copy, Visit, plan_visits, read_traces
@@ -120,6 +120,7 @@ def _empty_rows() -> Rows:
 def _index_trace(copies: list[Copy], rows: Rows) -> None:
     if spans := add_records(_without_resent(copies, rows["resent"]), rows):
         add_trace(spans, rows)
+        rows["read"].append(ReadRow(spans[0].trace_id, len(spans)))
 
 
 def _without_resent(copies: list[Copy], resent: list[ResentRow]) -> list[Span]:

@@ -11,11 +11,12 @@ from functools import cache
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
+from whyspan.graph.tables import MAX_NS
 from whyspan.store.checksums import Checked, DamagedFileError, check_seal, stamp_of
 from whyspan.store.durable import published
 from whyspan.store.segments import GRACE_SECONDS
 
-INDEX_FORMAT = 2
+INDEX_FORMAT = 3
 """Raise it when the same spans give other rows or files. Every store is then indexed again."""
 _FILE = "manifest"
 _CHECKED = "checked.json"
@@ -31,11 +32,18 @@ def index_version() -> str:
 
 @dataclass(slots=True)
 class Part:
-    """All rows of some traces: a Parquet file for each table that has any, and a finder."""
+    """The structure of some traces, or what their content shows, or both: a file for each table, and a finder."""
 
     nodes: int
-    """With its log records."""
+    """With its log records. For a part of content alone, those of the traces that were read."""
     files: dict[str, str]
+    traces: int = 0
+    """Those whose structure it holds."""
+    read: int = 0
+    """Those whose content it holds."""
+    first_ns: int = MAX_NS
+    last_ns: int = 0
+    """With `first_ns`, it bounds the starts and ends of its nodes, and the times of its log records."""
 
 
 @dataclass(slots=True)
@@ -46,6 +54,11 @@ class Manifest:
     parts: list[Part] = field(default_factory=list)
     retired: dict[str, float] = field(default_factory=dict)
     """Files that no part uses, and since when."""
+
+    @property
+    def unread(self) -> int:
+        """The number of traces whose content is not worked out yet."""
+        return sum(part.traces - part.read for part in self.parts)
 
     def paths(self, table: str) -> list[str]:
         return [os.path.join(self.directory, part.files[table]) for part in self.parts if table in part.files]

@@ -1,14 +1,16 @@
 """Writes the index's Parquet files."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from whyspan.graph.tables import MAX_NS, Rows, to_arrow
 from whyspan.graph.tables import TABLES as GRAPH_TABLES
-from whyspan.graph.tables import Rows, to_arrow
 from whyspan.index.finder import FINDER, write_finder
 from whyspan.index.manifest import Manifest, Part
 from whyspan.index.records import RECORD_TABLES
@@ -16,9 +18,17 @@ from whyspan.store.checksums import file_checksum, sealed_name
 from whyspan.store.database import Connection, create_views, define, literal, parquet_scan, sql_file
 from whyspan.store.durable import unique_name
 
-TABLES = GRAPH_TABLES | RECORD_TABLES
-# Every trace is in one of these: its log records may come before its spans.
-_ROSTERS = ("traces", "records")
+
+class ReadRow(NamedTuple):
+    """A trace whose content is in this part."""
+
+    trace_id: str
+    spans: int
+
+
+TABLES = GRAPH_TABLES | RECORD_TABLES | {"read": ReadRow}
+# A part lists each of its traces in one of these. Log records may come before any span.
+_ROSTERS = ("traces", "records", "read")
 PART_NODES = 250_000
 # Parts of a like size are merged once there are this many, so a row is rewritten only a few times.
 MERGE_FACTOR = 8
@@ -110,7 +120,7 @@ class PartWriter:
         if "nodes" in sources:
             sources = sources | dict.fromkeys(LOOKUPS, sources["nodes"])
         name = unique_name()
-        part, paths = Part(0, {}), {}
+        paths = {}
         for table, source in sources.items():
             path = self._directory / f"{name}.{table}.parquet"
             query = sql_file("whyspan.index", f"index/{table if table in LOOKUPS else 'rows'}")
@@ -120,15 +130,33 @@ class PartWriter:
                 row_group=_ROW_GROUP_ROWS,
             )
             [(written,)] = self._connection.execute(statement).fetchall()
-            if not written:
+            if written:
+                paths[table] = path
+            else:
                 path.unlink()
-                continue
-            paths[table] = path
-            part.nodes += written if table in ("nodes", "records") else 0
-        if not part.nodes:
+        if not paths:
             return
+        part = _describe(paths)
         write_finder(finder := self._directory / f"{name}.{FINDER}", paths)
         for table, path in (paths | {FINDER: finder}).items():
             sealed = path.rename(path.with_name(sealed_name(path.name, file_checksum(path))))
             part.files[table] = sealed.name if self._directory == self._manifest.directory else str(sealed)
         self._manifest.parts.append(part)
+
+
+def _describe(paths: Mapping[str, Path]) -> Part:
+    footers = {table: pq.read_metadata(paths[table]) for table in ("nodes", *_ROSTERS) if table in paths}
+    rows = Counter({table: footer.num_rows for table, footer in footers.items()})
+    bounds = [
+        bound
+        for table, column in (("nodes", "start_ns"), ("nodes", "end_ns"), ("records", "time_ns"))
+        if (footer := footers.get(table))
+        for group in map(footer.row_group, range(footer.num_row_groups))
+        if (known := group.column(footer.schema.names.index(column)).statistics).has_min_max
+        for bound in (known.min, known.max)
+    ]
+    nodes = rows["nodes"] + rows["records"]
+    if not nodes:
+        with pq.ParquetFile(paths["read"]) as file:
+            nodes = int(file.read(["spans"], use_threads=False)[0].to_numpy().sum())
+    return Part(nodes, {}, rows["traces"], rows["read"], min(bounds, default=MAX_NS), max(bounds, default=0))
