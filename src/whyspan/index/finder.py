@@ -22,13 +22,21 @@ SPAN_ID_DIGITS = 16
 FINDABLE: dict[tuple[str, str], str | None] = {
     ("traces", "trace_id"): None,
     ("read", "trace_id"): None,  # With the same marks, so a trace's id finds the parts of both tiers.
+    ("nodes", "run_id"): None,
+    ("nodes", "session_id"): None,
+    ("crossings", "cause_trace_id"): None,
     ("phases", "run_id"): None,
     ("phases", "session_id"): None,
+    ("phases", "parent_session_id"): None,
+    ("phases", "service"): None,
     ("phases", "queued_trace_id"): None,
     ("phases", "follows_trace_id"): None,
     ("accesses", "uri"): "operation",
     ("keys", "key"): "wanted",
     ("hints", "key"): "kind",
+    ("notes", "message"): "code",
+    ("loose_feedback", "subject"): None,
+    ("responses", "response_id"): None,
 }
 _MARK = np.dtype("<u4")
 
@@ -38,7 +46,7 @@ def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
     if "nodes" in tables:
         with pq.ParquetFile(tables["nodes"]) as nodes:
             batches = nodes.iter_batches(columns=["span_id"], use_threads=False)
-            found += [marks(batch.column(0)) for batch in batches for marks in (span_marks, prefix_marks)]
+            found += [mark(batch.column(0)) for batch in batches for mark in (span_marks, prefix_marks)]
     for (table, column), qualifier in FINDABLE.items():
         if table in tables:
             with pq.ParquetFile(tables[table]) as file:
@@ -48,7 +56,9 @@ def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
                 continue
             for kind in rows[qualifier].unique():
                 found.append(marks_of(rows[column].filter(pc.equal(rows[qualifier], kind)), [kind.as_py()]))
-    path.write_bytes(np.sort(np.concatenate(found)).astype(_MARK).tobytes())
+    marks = np.sort(np.concatenate(found))
+    # An id has the same mark in every column.
+    path.write_bytes(marks[np.append(True, marks[1:] != marks[:-1])].astype(_MARK).tobytes())
 
 
 def open_finder(path: str) -> Marks:
