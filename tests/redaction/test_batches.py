@@ -1,6 +1,5 @@
 import json
 
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +11,8 @@ from whyspan.otlp.values import tag_bytes
 from whyspan.redaction.batches import redact_spans
 from whyspan.redaction.placeholders import placeholder
 from whyspan.redaction.secrets import RULES, redact_text
-from whyspan.redaction.sifting import redact_column, redact_texts
+from whyspan.redaction.sieves import possible_rules
+from whyspan.redaction.sifting import redact_texts
 from whyspan.redaction.vocabulary import FOREIGN_WORDS, STEMS
 from whyspan.store.columnar import protobuf_rows
 
@@ -25,8 +25,11 @@ JOINS = ["", "=", ": ", '": "', '\\":\\"', "' = '", "\t:", " ", "user:", "_"]
 VALUES = [TAIL, f"{TAIL}@host", "ABCD2345" * 2, f"{TAIL}.{TAIL}.{TAIL}", "hunter2"]
 
 
-def test_the_sieve_hides_nothing_from_the_rules(monkeypatch):
-    monkeypatch.setattr("whyspan.redaction.sifting._FEW_BYTES", 0)
+@pytest.mark.parametrize("by_arrow", [False, pytest.param(True, marks=pytest.mark.live("takes a second"))])
+def test_the_sieve_hides_nothing_from_the_rules(monkeypatch, by_arrow):
+    monkeypatch.setattr("whyspan.redaction.sieves._FEW_BYTES", 0)
+    if by_arrow:
+        monkeypatch.setattr("whyspan.redaction.sieves._compiled", lambda _: None)
     texts = [
         f"{before}{hint}{after}{join}{value}"
         for hint in HINTS
@@ -38,6 +41,18 @@ def test_the_sieve_hides_nothing_from_the_rules(monkeypatch):
     expected = {text: redacted for text in texts if (redacted := redact_text(text)) != text}
     assert len(expected) > 1000
     assert redact_texts(texts) == expected
+
+
+@pytest.mark.analyzer
+@given(st.lists(st.tuples(*(st.sampled_from(["", *parts]) for parts in (BEFORE, HINTS, AFTER, JOINS))).map("".join)))
+def test_a_text_is_sifted_the_same_beside_any_other(pieces):
+    re2 = pytest.importorskip("re2", reason="google-re2 has no build for this platform")
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    sieves = [re2.compile(f"(?i:{rule.sieve})".encode(), options) for rule in RULES]
+    texts = list(map(str.encode, pieces))
+    alone = [{number for number, sieve in enumerate(sieves) if sieve.search(text)} for text in texts]
+    assert possible_rules(texts) == {place: numbers for place, numbers in enumerate(alone) if numbers}
 
 
 @given(st.lists(st.tuples(*map(st.sampled_from, (BEFORE, HINTS, AFTER, JOINS, VALUES))).map("".join), max_size=6))
@@ -59,7 +74,7 @@ def test_a_growing_history_is_redacted_as_each_prompt_would_be(pieces, chance):
         cut = chance.randrange(len(piece))
         texts += [f'{texts[0]}{piece[:cut]}"role{end}' for end in ("", piece[cut:], f'"role{piece}')]
     chance.shuffle(texts)
-    assert redact_column(pa.array([None, *texts])).to_pylist() == [None, *map(redact_text, texts)]
+    assert redact_texts(texts) == {text: new for text in texts if (new := redact_text(text)) != text}
 
 
 def test_every_part_of_a_span_is_redacted():

@@ -76,8 +76,11 @@ def test_every_part_of_a_span_is_redacted(redact):
         field(15, field(2, b"message")) + field(15, b"\x18\x02"),
         field(9, field(1, b"key") + field(2, b"\x18\x01")) + field(9, field(1, b"key") + field(2, b"\x18\x02")),
         field(9, field(1, b"no value")),
+        field(9, field(1, b'"\n') + field(2, field(1, b'\n,"\x00'))),
+        field(9, field(1, b"a.name") + field(2, field(1, b"token")))
+        + field(9, field(1, b"a.value") + field(2, b"\x18\x07")),
     ],
-    ids=["a parent of zeros", "a status in two pieces", "a key twice", "no value"],
+    ids=["a parent of zeros", "a status in two pieces", "a key twice", "no value", "escapes", "a name and its value"],
 )
 def test_unusual_spellings(span_fields):
     assert quick_rows([request_of(span_fields)], True) == careful_rows([request_of(span_fields)], True)

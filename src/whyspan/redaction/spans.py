@@ -23,16 +23,16 @@ def redact_attributes(attributes: Mapping[str, Any] | None, redact: Redactor = r
         redact_text(key): _blank(value) if _is_secret(key, value) else _redact_value(value, redact)
         for key, value in (attributes or {}).items()
     }
-    return _redact_pairs(redacted, _pairs_among(redacted))
+    return _redact_pairs(redacted, pairs_among(redacted))
 
 
 def redact_paired(mappings: list[dict[str, Any]], keys: Collection[str]) -> list[dict[str, Any]]:
     """Secrets that another attribute names, as `header.name` does `header.value`. `keys` are those of all mappings."""
-    pairs = _pairs_among(keys)
+    pairs = pairs_among(keys)
     return [_redact_pairs(attributes, pairs) for attributes in mappings] if pairs else mappings
 
 
-def _pairs_among(keys: Collection[str]) -> dict[str, list[str]]:
+def pairs_among(keys: Collection[str]) -> dict[str, list[str]]:
     """For each key of a value, the keys that may hold its name."""
     return {
         key: naming

@@ -4,25 +4,22 @@ The rows are those that `decode_protobuf`, `redact_spans` and `to_table` give. A
 left to them, since they know what to reject and why. So is one with a secret in a field that rarely holds one.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from whyspan.otlp import values
-from whyspan.otlp.protobuf import decode_value
-from whyspan.otlp.span import Attributes, Event, Link, Resource, Scope
-from whyspan.redaction.batches import redact_mappings
+from whyspan.otlp.span import Event, Link, Resource, Scope
 from whyspan.redaction.secrets import redact_text
-from whyspan.redaction.sifting import redact_column
-from whyspan.redaction.spans import needs_care, redact_paired
-from whyspan.store.schema import SCHEMA, json_column
+from whyspan.redaction.sifting import redact_encoded
+from whyspan.store.pairs import Pairs, Texts
+from whyspan.store.schema import SCHEMA, json_pieces
 
 # Typed, because Arrow searches for optional packages each time that it has to guess a type.
 _NO_PARENT = pa.array(["", "0" * 16], pa.string())
@@ -75,11 +72,12 @@ def _rows(requests: pa.ListArray, redact: bool) -> Rows:
     ):
         raise ValueError("a secret is where one rarely is")
     texts += [each.values.field("value").field("string_value") for each in pairs]
-    span_names, messages, event_names, *strings = _redacted(texts) if redact else texts
-    of_spans, of_events, of_links, of_resources, of_scopes = map(_attributes, pairs, strings, repeat(redact))
+    span_names, messages, event_names, *strings = _texts(texts, redact)
+    of_spans, *of_others = map(Pairs, pairs, strings, repeat(redact))
+    of_events, of_links, of_resources, of_scopes = map(Pairs.mappings, of_others)
 
     [times, dropped] = _listed(events, "time_unix_nano", "dropped_attributes_count")
-    all_events = map(Event, event_names.to_pylist(), times, of_events, dropped)
+    all_events = map(Event, event_names.column().to_pylist(), times, of_events, dropped)
     link_ids = (_hex(links.field(name)).to_pylist() for name in ("trace_id", "span_id"))
     all_links = map(Link, *link_ids, of_links, *_listed(links, "flags", "trace_state", "dropped_attributes_count"))
     all_resources = map(
@@ -96,82 +94,40 @@ def _rows(requests: pa.ListArray, redact: bool) -> Rows:
         "trace_id": _valid_ids(_hex(spans.field("trace_id")), 32),
         "span_id": _valid_ids(_hex(spans.field("span_id")), 16),
         "parent_span_id": _valid_ids(pc.if_else(pc.is_in(parents, _NO_PARENT), _NULL, parents), 16),
-        "name": span_names,
+        "name": span_names.column(),
         "kind": spans.field("kind"),
         "start_ns": spans.field("start_time_unix_nano"),
         "end_ns": spans.field("end_time_unix_nano"),
         "status": status.field("code"),
-        "status_message": messages,
-        "attributes": json_column(of_spans),
-        "events": json_column(list(map(list, _split(all_events, spans.field("events"))))),
-        "links": json_column(list(map(list, _split(all_links, spans.field("links"))))),
+        "status_message": messages.column(),
+        "attributes": of_spans.json(),
+        "events": _json_lists(all_events, spans.field("events")),
+        "links": _json_lists(all_links, spans.field("links")),
         "flags": spans.field("flags"),
         "trace_state": spans.field("trace_state"),
         "dropped_attributes": spans.field("dropped_attributes_count"),
         "dropped_events": spans.field("dropped_events_count"),
         "dropped_links": spans.field("dropped_links_count"),
-        "resource": json_column(list(all_resources)).take(group_of),
-        "scope": json_column(list(all_scopes)).take(scope_of),
+        "resource": json_pieces(list(all_resources), group_of.to_numpy()),
+        "scope": json_pieces(list(all_scopes), scope_of.to_numpy()),
     }
     return Rows(pa.table(columns, SCHEMA), np.bincount(request_of, minlength=len(requests)).tolist())
 
 
-def _redacted(columns: list[pa.Array]) -> list[pa.Array]:
-    """All at once, because each sifting begins by compiling its pattern."""
-    whole = redact_column(pa.concat_arrays(columns))
-    starts = np.cumsum([0, *map(len, columns)])
-    return [whole[start : start + len(column)] for start, column in zip(starts, columns, strict=False)]
+def _texts(columns: list[pa.Array], redact: bool) -> list[Texts]:
+    """All are redacted at once, because a sifting may have to compile its pattern."""
+    encoded = [column.dictionary_encode() for column in columns]
+    raw = list(chain.from_iterable(each.dictionary.view(pa.binary()).to_pylist() for each in encoded))
+    changes = redact_encoded(raw) if redact else {}
+    texts = map(changes.get, range(len(raw)), map(bytes.decode, raw))
+    return [Texts(list(islice(texts, len(each.dictionary))), each.indices) for each in encoded]
 
 
-def _attributes(pairs: pa.ListArray, strings: pa.Array, redact: bool) -> list[Attributes]:
-    """A mapping for each list of pairs. `strings` are the pairs' string values, already redacted."""
-    if not len(strings):
-        return [{} for _ in range(len(pairs))]
-    keys, value = pairs.values.field("key").dictionary_encode(), pairs.values.field("value")
-    names, codes = keys.dictionary.to_numpy(zero_copy_only=False), keys.indices.to_numpy()
-    cells = strings.to_numpy(zero_copy_only=False)
-    if redact and any(redact_text(name) != name for name in filter(needs_care, names)):
-        raise ValueError("a secret is in a key")
-    doubtful = np.fromiter(map(needs_care, names), bool)[codes]
-    filled = strings.is_valid().to_numpy(zero_copy_only=False)
-    for field, read in _READERS.items():
-        if (column := value.field(field)).null_count < len(column):
-            present = column.is_valid().to_numpy(zero_copy_only=False)
-            if (present & filled).any():
-                raise ValueError("a value has two types, and ptars does not tell which came last")
-            filled = filled | present
-            cells[present] = np.fromiter(map(read, column.drop_null().to_pylist()), object)
-            doubtful |= present & (field in _NESTED)
-    if redact and len(places := np.flatnonzero(doubtful)):
-        redacted = redact_mappings([{names[codes[place]]: cells[place]} for place in places])
-        cells[places] = np.fromiter((cell for mapping in redacted for cell in mapping.values()), object)
-    mappings = list(map(dict, _split(zip(names[codes].tolist(), cells.tolist(), strict=True), pairs)))
-    return redact_paired(mappings, set(names)) if redact else mappings
-
-
-def _array(array: dict[str, list[bytes]]) -> Any:
-    """ptars leaves the members of a recursive message as bytes."""
-    return [decode_value(AnyValue.FromString(member)) for member in array["values"]]
-
-
-def _map(pairs: dict[str, list[bytes]]) -> Any:
-    value = AnyValue(kvlist_value=KeyValueList())
-    for pair in pairs["values"]:
-        value.kvlist_value.values.add().MergeFromString(pair)
-    return decode_value(value)
-
-
-_NESTED: dict[str, Callable[[Any], Any]] = {
-    "array_value": _array,
-    "kvlist_value": _map,
-    "bytes_value": values.tag_bytes,
-}
-_READERS = {"int_value": int, "bool_value": bool, "double_value": values.tag_double, **_NESTED}
-
-
-def _split(items: Iterable[Any], lists: pa.ListArray) -> Iterator[Iterator[Any]]:
-    """Stretches of the items, as long as those lists. Each must be used up before the next is taken."""
-    return map(islice, repeat(iter(items)), np.diff(lists.offsets).tolist())
+def _json_lists(items: Iterable[Any], lists: pa.ListArray) -> pa.Array:
+    """The items in lists as long as those. Most are empty, and share one text."""
+    sizes, rest = np.diff(lists.offsets), iter(items)
+    filled = [list(islice(rest, size)) for size in sizes[sizes > 0].tolist()]
+    return json_pieces([[], *filled], np.cumsum(sizes > 0) * (sizes > 0))
 
 
 def _listed(structs: pa.StructArray, *fields: str) -> list[list[Any]]:

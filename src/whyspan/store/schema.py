@@ -1,5 +1,6 @@
 """The segment format: spans as Parquet rows, without loss."""
 
+import io
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -61,13 +62,24 @@ def to_table(spans: Sequence[Span]) -> pa.Table:
 
 
 def json_column(values: Sequence[Any]) -> pa.Array:
-    """One call of the encoder for all is several times cheaper. Line breaks, which JSON escapes, keep them apart."""
+    return json_pieces(values, np.arange(len(values)))
+
+
+def json_pieces(values: Sequence[Any], picks: np.ndarray) -> pa.Array:
+    """The JSON of the values at these places.
+
+    One call of the encoder for all is several times cheaper. Line breaks, which JSON escapes, keep them apart.
+    """
     separated: list[Any] = [_LINE_BREAK] * (2 * len(values) + 1)
     separated[1::2] = values
     text = orjson.dumps(separated)
-    breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")).astype(np.int64)
-    lines = pa.Array.from_buffers(pa.large_binary(), len(values), [None, pa.py_buffer(breaks), pa.py_buffer(text)])
-    return pc.binary_slice(lines, len("\n,"), -len(",")).view(pa.large_string())
+    # Each line but the first and the last is a comma, a value, a comma and the break.
+    starts = np.cumsum(np.fromiter(map(len, io.BytesIO(text)), np.int64, len(values) + 1))
+    bounds = np.add.outer(starts, [-len(",\n"), len(",")]).ravel()[1:]
+    values_and_gaps = pa.Array.from_buffers(
+        pa.large_string(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+    )
+    return values_and_gaps.take(2 * picks)
 
 
 def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None = None) -> list[Span]:
