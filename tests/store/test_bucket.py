@@ -1,7 +1,10 @@
 import os
+import tempfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from pyarrow import fs
@@ -9,13 +12,19 @@ from pyarrow import fs
 import whyspan
 from tests.store.test_forgetting import PRIVATE, chat
 from tests.support.commands import cli, run_python
-from tests.support.receiver import ServeProcess
-from tests.support.s3 import BUCKET, s3_server
+from tests.support.receiver import ServeProcess, eventually, receiver
+from tests.support.s3 import BUCKET, READER_KEY, s3_server
 from tests.support.spans import EPOCH_NS, Spans, link
 from tests.support.stores import files_with, flip_byte, ids_of, stored_ids, traces
+from whyspan.index import indexer, sharing
+from whyspan.index.indexer import refresh_index
+from whyspan.index.manifest import Manifest, Part
+from whyspan.index.purging import request_purge
+from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import compact, prune
 from whyspan.otlp.encoding import encode_protobuf
 from whyspan.store import bucket
+from whyspan.store.checksums import sealed_name
 from whyspan.store.compaction import maintenance_lock
 from whyspan.store.segments import Store
 
@@ -51,6 +60,32 @@ def url(s3, machine, tmp_path):
 def objects(s3, url, folder):
     listed = s3.get_file_info(fs.FileSelector(f"{url.removeprefix('s3://')}/{folder}", allow_not_found=True))
     return sorted(entry.path for entry in listed)
+
+
+def objects_with(text, s3, url):
+    copy = tempfile.mkdtemp(dir=".")
+    fs.copy_files(url.removeprefix("s3://"), os.path.abspath(copy), source_filesystem=s3)
+    return files_with(text, copy)
+
+
+def take_turn(url, **options):
+    with publishing_turn(Store(url), **options) as mine:
+        assert mine
+        return refresh_index(Store(url))[1]
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """The id of each span that any machine in this process indexes, as often as it does."""
+    ids, read_traces = [], indexer.read_traces
+
+    def counting(*arguments):
+        for copies in read_traces(*arguments):
+            ids.extend(span.span_id for span, *_ in copies)
+            yield copies
+
+    monkeypatch.setattr(indexer, "read_traces", counting)
+    return ids
 
 
 @live
@@ -173,13 +208,135 @@ def test_forgetting_clears_the_bucket_and_every_machines_cache(s3, url, machine)
     compact(url)
     whyspan.problems(url, min_runs=1)
     assert "problems.sqlite" in files_with(PRIVATE, "first")
+    assert any("nodes" in name for name in objects_with("mirela", s3, url))
 
     machine("second")
     assert cli("forget", "--user", "mirela", "--yes", "--store", url).status == 0
-    os.mkdir("copy")
-    fs.copy_files(url.removeprefix("s3://"), os.path.abspath("copy"), source_filesystem=s3)
-    assert files_with("root 2", "copy") and files_with(PRIVATE, "copy") == files_with(PRIVATE, "second") == []
+    assert any("nodes" in name for name in objects_with("root 2", s3, url))
+    assert objects_with("mirela", s3, url) == objects_with(PRIVATE, s3, url) == files_with(PRIVATE, "second") == []
 
     machine("first")
     assert stored_ids(url) == ids_of(others)
     assert files_with(PRIVATE, "first") == []
+
+
+@live
+def test_receivers_index_each_span_once_and_a_reader_only_what_is_left(s3, url, machine, indexed, monkeypatch):
+    batches = [traces(seed) for seed in range(5)]
+    with ExitStack() as stack:
+        servers = []
+        for number in range(2):
+            machine(f"receiver-{number}")
+            servers.append(stack.enter_context(receiver(url, upkeep_rest=0.1 + number / 30)))
+        for number, spans in enumerate(batches[:-1]):
+            assert servers[number % 2].post(encode_protobuf(spans)).status == 200
+            eventually(lambda: spans[0].span_id in indexed)  # noqa: B023
+        eventually(lambda: [len(Manifest.load(path).segments) for path in Path().glob("rec*/*/index/*/")] == [4, 4])
+        assert [server.metric("whyspan_upkeep_failures_total") for server in servers] == [0, 0]
+
+    Store(url).append(batches[-1])
+    machine("reader")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", READER_KEY)
+    with pytest.raises(OSError, match="ACCESS_DENIED"):
+        Store(url).append(traces(9))
+    assert stored_ids(url) == ids_of(*batches)
+    assert sorted(indexed) == ids_of(*batches)
+
+
+@live
+def test_a_machine_without_the_turn_adopts_and_publishes_nothing(s3, url, machine, monkeypatch):
+    Store(url).append(traces(0))
+    first = take_turn(url)
+    published = objects(s3, url, sharing.FOLDER)
+    Store(url).files.touch(f"{sharing.LEASES}/0-killed")
+    Store(url).append(traces(1))
+
+    machine("second")
+    with publishing_turn(Store(url)) as mine, maintenance_lock(Store(url), wait=False):
+        assert not mine
+        assert Manifest.load(Store(url).directory / "index" / first.directory.name).parts == first.parts
+        assert stored_ids(url) == ids_of(traces(0), traces(1))
+    assert objects(s3, url, sharing.FOLDER) == published
+
+    monkeypatch.setattr(bucket, "LEASE_SECONDS", 1.0)
+    take_turn(url, wait=True)
+    assert set(objects(s3, url, sharing.FOLDER)) > set(published)
+
+
+@live
+def test_an_index_is_adopted_once_and_not_if_it_is_behind(url, machine, indexed):
+    Store(url).append(traces(0))
+    take_turn(url)
+    machine("second")
+    for seed in (1, 2):
+        Store(url).append(traces(seed))
+        manifest = refresh_index(Store(url))[1]
+    assert sorted(indexed) == ids_of(*map(traces, range(3)))
+
+    # Other files for the same segments reach the other machine, and are not undone by what is published.
+    take_turn(url)
+    manifest.parts.append(Part(0, {"other": (name := sealed_name("0.other", zlib.crc32(b"more")))}))
+    (manifest.directory / name).write_bytes(b"more")
+    manifest.save()
+    take_turn(url)
+    machine("first")
+    assert name in take_turn(url).file_names()
+    assert len(indexed) == 9
+
+
+@live
+@pytest.mark.parametrize("fault", ["no manifest", "bad manifest", "no file", "bad file", "outside"])
+def test_a_published_index_that_is_not_whole_is_ignored_and_replaced(url, machine, indexed, fault):
+    (store := Store(url)).append(traces(0))
+    manifest = take_turn(url)
+    word = "nodes" if "file" in fault else "manifest"
+    [name] = [f"{sharing.FOLDER}/{name}" for name in store.files.names(sharing.FOLDER) if word in name]
+    content = store.files.read(name)[:-1]
+    store.files.delete(name)
+    if fault == "outside":
+        manifest.parts[0].files["nodes"] = f"../../segments/{store.snapshot()[0].name}"
+        content = manifest.encode()
+    if not fault.startswith("no"):
+        with store.files.publish(name) as file:
+            file.write(content)
+
+    machine("second")
+    take_turn(url)
+    machine("third")
+    assert stored_ids(url) == ids_of(traces(0))
+    assert len(indexed) == 2 * len(traces(0))
+
+
+@live
+def test_pruned_traces_leave_every_published_index(s3, url, machine, monkeypatch):
+    Store(url).append([*traces(0), *traces(100)])
+    with monkeypatch.context() as patch:
+        for module in (indexer, sharing):
+            patch.setattr(module, "index_version", lambda: "1-other")
+        take_turn(url)
+    take_turn(url)
+    assert sum("manifest" in path for path in objects(s3, url, sharing.FOLDER)) == 2
+    with_it = {name for name in objects_with("root 0", s3, url) if not name.startswith("1-other")}
+
+    machine("second")
+    assert prune(datetime.fromtimestamp(EPOCH_NS / 1e9 + 50, UTC), url).traces == 1
+    assert set(objects_with("root 0", s3, url)) == with_it
+    compact(url, grace=0)
+    assert objects_with("root 0", s3, url) == []
+
+
+@live
+def test_an_index_from_before_a_forget_is_never_adopted_or_published(s3, url, machine, indexed):
+    Store(url).append(traces(0))
+    take_turn(url)
+    before = objects(s3, url, sharing.FOLDER)
+    # As a release does that knows of no published index.
+    request_purge(Store(url))
+    with publishing_turn(Store(url)):
+        pass
+    assert objects(s3, url, sharing.FOLDER) == before
+
+    machine("second")
+    take_turn(url)
+    assert len(indexed) == 2 * len(traces(0))
+    assert set(before).isdisjoint(objects(s3, url, sharing.FOLDER))

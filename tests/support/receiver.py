@@ -72,10 +72,11 @@ def receiver(store=".whyspan", **settings):
     """On a thread of this process, and on free ports. Upkeep needs `upkeep_rest`, and diagnosis `diagnose` too."""
     settings = {"http_port": 0, "grpc_port": 0, "upkeep_rest": 10_000, "diagnose": False, **settings}
     ready, stop = Future(), Future()
+    location = store if str(store).startswith("s3://") else str(Path(store).absolute())
 
     async def run():
         try:
-            async with serving(Settings(store=str(Path(store).absolute()), **settings)) as running:
+            async with serving(Settings(store=location, **settings)) as running:
                 ready.set_result(running)
                 await asyncio.wrap_future(stop)
         except Exception as error:

@@ -11,6 +11,8 @@ from pyarrow import fs
 from tests.support.needs import cached
 
 BUCKET = "spans"
+READER_KEY = "reader-key"
+"""It has the same secret, and may not write."""
 _KEY, _SECRET, _REGION = "test-key", "test-secret", "us-east-1"
 _PORTS = [f"-{server}.port{kind}" for server in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
@@ -25,7 +27,12 @@ def s3_server(directory):
     """Yields the environment that a client needs, and a function to call once that is set, which gives a client."""
     ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
     identity = {"name": "test", "credentials": [{"accessKey": _KEY, "secretKey": _SECRET}], "actions": ["Admin"]}
-    (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    reader = {
+        "name": "reader",
+        "credentials": [{"accessKey": READER_KEY, "secretKey": _SECRET}],
+        "actions": ["Read", "List"],
+    }
+    (directory / "s3.json").write_text(json.dumps({"identities": [identity, reader]}))
     command = [
         *(cached("seaweedfs/bin/weed"), "server", "-s3", f"-dir={directory}", f"-s3.config={directory / 's3.json'}"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"),
