@@ -13,6 +13,7 @@ from tests.support.stores import ids_of, segment_files, stored_ids, traces
 from whyspan.index.views import MAX_TINY_SEGMENTS, open_graph
 from whyspan.store import compaction
 from whyspan.store.compaction import compact, maintenance_lock
+from whyspan.store.schema import to_table
 from whyspan.store.segments import Store
 
 
@@ -105,6 +106,7 @@ def test_what_a_crashed_writer_left_is_ignored_and_later_removed():
 WRITER = """
 import sys, time
 from tests.support.stores import traces
+from whyspan.store.schema import to_table
 from whyspan.store.segments import Store
 store, first = Store(sys.argv[1]), int(sys.argv[2])
 for seed in range(first, first + int(sys.argv[3])):
@@ -160,3 +162,17 @@ def test_readers_never_fail_or_miscount_beside_writers_and_merges(batches, kills
         for process in (*writers, compactor):
             process.kill()
             process.wait()
+
+
+@pytest.mark.parametrize("padding", [0, 50_000], ids=["copied", "sliced"])
+def test_a_merge_keeps_each_row_whole(padding, monkeypatch):
+    monkeypatch.setattr("whyspan.store.merging.ROW_GROUP_SPANS", 7)
+    store, spans = Store(".whyspan"), traces(0, count=6)
+    for span in spans:
+        span.attributes["own"] = span.span_id + " " * padding
+    for part in (spans[:4], spans[4:11], spans[:10:-1], spans[2:6]):
+        store.append(part, redact=False)
+    compact(store)
+    [merged] = store.snapshot()
+    expected = to_table(sorted(spans, key=lambda span: (span.trace_id, span.start_ns, span.span_id)))
+    assert pq.read_table(merged.path).to_pylist() == expected.to_pylist()

@@ -43,9 +43,11 @@ def compact(
                     store.replace(group, merged_tables(group), lossless=True)
                     result.merged += len(group)
                     result.written += 1
-                    pa.default_memory_pool().release_unused()
             if sum(map(len, groups)) < MAX_INPUTS:
                 break  # What is left arrived meanwhile, and chasing a busy writer would never end.
+        if result.written:
+            # Not after each merge: the next would have the system clear those pages for it again.
+            pa.default_memory_pool().release_unused()
         result.deleted = store.sweep(grace)
     return result
 

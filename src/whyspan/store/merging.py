@@ -10,6 +10,10 @@ from whyspan.store.schema import SCHEMA
 from whyspan.store.segment_file import ROW_GROUP_SPANS, Segment, open_segment
 
 _KEY = ("trace_id", "span_id")
+# Most of the bytes. They are not copied if the rows stay together in long enough stretches.
+_BULKY = "attributes"
+# A slice costs about as much as copying this many bytes.
+_SLICE_BYTES = 6000
 
 
 def merged_tables(inputs: Sequence[Segment], dropped: Sequence[str] = ()) -> Iterator[pa.Table]:
@@ -20,10 +24,8 @@ def merged_tables(inputs: Sequence[Segment], dropped: Sequence[str] = ()) -> Ite
     pieces = _row_groups(inputs, pa.array(dropped, pa.string()))
     if len(inputs) == 1:
         yield from pieces
-    elif (table := _concatenated(pieces)) is not None:
-        order = _kept_rows(table.select([*_KEY, "start_ns", "end_ns"]))
-        for first in range(0, len(order), ROW_GROUP_SPANS):
-            yield table.take(order[first : first + ROW_GROUP_SPANS])
+    elif tables := list(pieces):
+        yield from _sorted(tables)
 
 
 def _row_groups(inputs: Sequence[Segment], dropped: pa.Array) -> Iterator[pa.Table]:
@@ -39,10 +41,29 @@ def _row_groups(inputs: Sequence[Segment], dropped: pa.Array) -> Iterator[pa.Tab
                     yield table
 
 
-def _concatenated(pieces: Iterator[pa.Table]) -> pa.Table | None:
-    """In one chunk, or each `take` would copy it all."""
-    tables = list(pieces)
-    return pa.concat_tables(tables).combine_chunks() if tables else None
+def _sorted(tables: list[pa.Table]) -> Iterator[pa.Table]:
+    """Empties the list, so that no table outlives its use."""
+    bulky = [chunk for table in tables for chunk in table[_BULKY].chunks]
+    # In one chunk, or each `take` would copy it all.
+    others = pa.concat_tables(table.drop_columns(_BULKY) for table in tables).combine_chunks()
+    tables.clear()
+    order = _kept_rows(others.select([*_KEY, "start_ns", "end_ns"])).to_numpy().astype(np.int64)
+    copies = np.count_nonzero(np.diff(order) != 1) * _SLICE_BYTES > sum(chunk.nbytes for chunk in bulky)
+    if copies:
+        bulky = [pa.concat_arrays(bulky)]
+    for first in range(0, len(order), ROW_GROUP_SPANS):
+        rows = order[first : first + ROW_GROUP_SPANS]
+        taken = bulky[0].take(rows) if copies else _stretches(bulky, rows)
+        yield others.take(rows).add_column(SCHEMA.get_field_index(_BULKY), _BULKY, taken)
+
+
+def _stretches(chunks: Sequence[pa.Array], rows: np.ndarray) -> pa.ChunkedArray:
+    """These rows, as a slice for each stretch of them that lies together in one chunk."""
+    starts = np.cumsum([0, *map(len, chunks)])
+    holders = np.searchsorted(starts, rows, "right") - 1
+    firsts = np.flatnonzero(np.append(True, (np.diff(rows) != 1) | (np.diff(holders) != 0)))
+    slices = holders[firsts], (rows - starts[holders])[firsts], np.diff(firsts, append=len(rows))
+    return pa.chunked_array([chunks[chunk].slice(row, size) for chunk, row, size in np.transpose(slices).tolist()])
 
 
 def _kept_rows(keys: pa.Table) -> pa.Array:

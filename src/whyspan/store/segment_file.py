@@ -54,6 +54,7 @@ def write_segment(
         file,
         SCHEMA,
         compression="zstd",
+        data_page_size=2 * ROW_GROUP_BYTES,  # Each page is compressed alone.
         use_dictionary=_REPEATING_COLUMNS,
         write_statistics=["trace_id", "start_ns"],
         write_page_checksum=True,
