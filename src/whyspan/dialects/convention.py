@@ -5,6 +5,7 @@ from whyspan.contract.lifecycle import identifier
 from whyspan.dialects.step import BOOKKEEPING, CANCELLED, FAILED, MARKER, OK, QUEUED, RUN, SUSPENDED, Step, text
 from whyspan.otlp.span import Span
 
+FIELDS = {"run_id": (names.RUN_ID,), "arguments": (names.STEP_INPUT,), "result": (names.STEP_OUTPUT,)}
 _PHASE_KINDS = {names.RUN_PHASE_QUEUED: QUEUED, names.RUN_PHASE_PROCESSING: MARKER, names.RUN_PHASE_PROCESSED: RUN}
 _BOOKKEEPING = (
     names.LINK_OVERFLOW,

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from whyspan.dialects.content import as_text, decoded, mapping, recorded
+from whyspan.dialects.fields import first_of
 from whyspan.dialects.messages import (
     ASSISTANT,
     DROPPED,
@@ -22,6 +23,19 @@ from whyspan.dialects.models import stated
 from whyspan.dialects.step import AGENT, MODEL, TOOL, Step, count, text
 from whyspan.otlp.span import Attributes, Scope, Span
 
+FIELDS = {
+    "session_id": ("gen_ai.conversation.id",),
+    "response_id": ("gen_ai.response.id",),
+    "previous_response_id": ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id"),
+    # The third is that of Semantic Kernel's earlier releases.
+    "input_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "gen_ai.response.prompt_tokens"),
+    "output_tokens": (
+        *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.response.completion_tokens"),
+    ),
+    "call_id": ("gen_ai.tool.call.id", "gen_ai.tool.call_id"),
+    "arguments": ("gen_ai.tool.call.arguments", "tool_arguments", "gen_ai.tool.input"),
+    "result": ("gen_ai.tool.call.result", "tool_response", "gen_ai.tool.output"),
+}
 _KINDS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings", "llm_call"), MODEL),
     # Semantic Kernel's names.
@@ -88,7 +102,7 @@ def read(step: Step) -> None:
     elif step.tool or step.model or get("gen_ai.completion.0.role") or _lost_its_first_messages(span):
         step.kind = TOOL if step.tool else MODEL
     step.agent = text(get("gen_ai.agent.name"))
-    step.session_id = text(get("gen_ai.conversation.id"))
+    step.session_id = text(first_of(span.attributes, FIELDS["session_id"]))
     step.capture_setting = _capture_setting(span.scope)
     if step.kind == TOOL:
         _read_tool(step)
@@ -98,8 +112,8 @@ def read(step: Step) -> None:
     _read_usage(step)
     if not step.host:
         step.read_address(get("gen_ai.openai.api_base"))  # OpenLLMetry's.
-    step.response_id = stated(get("gen_ai.response.id"))
-    if previous := get("gen_ai.request.previous_response.id") or get("gen_ai.request.previous_response_id"):
+    step.response_id = stated(first_of(span.attributes, FIELDS["response_id"]))
+    if previous := first_of(span.attributes, FIELDS["previous_response_id"]):
         step.previous_response_id = stated(previous)
     if span.events or not span.attributes.keys().isdisjoint(_CONTENT) or _lost_its_first_messages(span):
         step.read_messages = conversation
@@ -132,11 +146,8 @@ def _output_tools(parameters: Any) -> list[str]:
 def _read_usage(step: Step) -> None:
     get = step.span.attributes.get
     step.provider = text(get("gen_ai.provider.name") or get("gen_ai.system"))
-    step.input_tokens = count(get("gen_ai.usage.input_tokens", get("gen_ai.usage.prompt_tokens")))
-    step.output_tokens = count(get("gen_ai.usage.output_tokens", get("gen_ai.usage.completion_tokens")))
-    if step.input_tokens is None and step.output_tokens is None:  # Semantic Kernel's earlier releases.
-        step.input_tokens = count(get("gen_ai.response.prompt_tokens"))
-        step.output_tokens = count(get("gen_ai.response.completion_tokens"))
+    step.input_tokens = count(first_of(step.span.attributes, FIELDS["input_tokens"]))
+    step.output_tokens = count(first_of(step.span.attributes, FIELDS["output_tokens"]))
     for key in step.span.attributes:
         if "cache" in key and (field := _cache_field(key)) and (tokens := count(get(key))):
             setattr(step, field, max(tokens, getattr(step, field) or 0))
@@ -156,17 +167,16 @@ def _cache_field(key: str) -> str | None:
 
 
 def _read_tool(step: Step) -> None:
-    get = step.span.attributes.get
-    step.call_id = text(recorded(get("gen_ai.tool.call.id") or get("gen_ai.tool.call_id")))
-    step.arguments = get("gen_ai.tool.call.arguments", get("tool_arguments", get("gen_ai.tool.input")))
-    result = get("gen_ai.tool.call.result", get("tool_response", get("gen_ai.tool.output")))
+    held = step.span.attributes
+    step.call_id = text(recorded(first_of(held, FIELDS["call_id"])))
+    step.arguments, result = first_of(held, FIELDS["arguments"]), first_of(held, FIELDS["result"])
     for event in step.span.events:
         if event.name == "gen_ai.tool.message" and step.arguments is None:
             step.arguments = event.attributes.get("content")
         elif event.name == "gen_ai.choice" and result is None:
             result = event.attributes.get("message")
     step.result = unwrapped(result) if isinstance(result, list) or str(result)[:2] == "[{" else result
-    if get("gen_ai.tool.status") == "error":
+    if held.get("gen_ai.tool.status") == "error":
         step.fail(step.error or as_text(step.result))
 
 

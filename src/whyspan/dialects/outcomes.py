@@ -65,7 +65,7 @@ def read_returned_error(step: Step) -> None:
     if step.outcome != OK:
         return
     spelt = as_text(step.result)
-    if len(spelt) > _MAX_ERROR_RESULT_CHARACTERS or not ("rror" in spelt or "ode" in spelt):
+    if not may_be_an_error(spelt):
         return
     if _SPOKEN_ERROR.match(spelt):
         step.fail(spelt.strip())
@@ -79,6 +79,13 @@ def read_returned_error(step: Step) -> None:
         step.fail(as_text(returned["error"]))
     elif returned.get("status") == "error" and (reason := returned.get("error_message") or returned.get("error")):
         step.fail(as_text(reason))
+
+
+def may_be_an_error(result: str) -> bool:
+    """False for most results, and quickly. Only a record or a text that opens with the word can be one."""
+    if len(result) > _MAX_ERROR_RESULT_CHARACTERS or not result.lstrip().startswith(("{", "Error")):
+        return False
+    return "rror" in result or ("ode" in result and any(key in result for key in _EXIT_CODES))
 
 
 def fail_with_exit(step: Step, code: int, *outputs: object) -> None:

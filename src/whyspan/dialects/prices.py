@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from itertools import product
-from operator import mul
+from operator import attrgetter, mul
 from typing import TYPE_CHECKING, Any
 
 from whyspan.dialects.step import ESTIMATED, Step
@@ -16,6 +16,11 @@ from whyspan.dialects.step import ESTIMATED, Step
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
+PRICED_BY = (
+    *("model", "requested_model", "provider", "host", "input_tokens", "output_tokens"),
+    *("cache_read_tokens", "cache_write_tokens", "cache_counted_apart"),
+)
+_priced_by = attrgetter(*PRICED_BY)
 _MINUTE_NS = 60 * 10**9
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm[ _-]?studio|llama[._-]?cpp", re.I)
 _ROUTE = re.compile(r"[^/:]*(?=[/:])")
@@ -59,17 +64,32 @@ _tariffs: dict[int, _Tariff] = {}
 
 
 def estimate_cost(step: Step) -> None:
-    if not step.model or (step.input_tokens is None and step.output_tokens is None):
-        return
-    if _is_self_hosted(step.provider, step.host, step.model, step.requested_model):
-        return
-    given, read, written = step.input_tokens or 0, step.cache_read_tokens or 0, step.cache_write_tokens or 0
-    fresh = given if step.cache_counted_apart or read + written > given else given - read - written
-    if tariff := _tariff(step.model, step.provider, step.host, step.span.start_ns // _MINUTE_NS):
-        try:
-            step.cost, step.cost_source = tariff.cost((fresh, read, written, step.output_tokens or 0)), ESTIMATED
-        except ValueError:  # The model is not priced by these tokens alone.
-            return
+    if step.model and (cost := price(step.span.start_ns, *_priced_by(step))) is not None:
+        step.cost, step.cost_source = cost, ESTIMATED
+
+
+def price(
+    start_ns: int,
+    model: str,
+    requested: str | None,
+    provider: str | None,
+    host: str | None,
+    given: int | None,
+    output: int | None,
+    read: int | None,
+    written: int | None,
+    apart: bool,
+) -> float | None:
+    """After the time come the fields in PRICED_BY."""
+    if (given is None and output is None) or _is_self_hosted(provider, host, model, requested):
+        return None
+    given, read, written = given or 0, read or 0, written or 0
+    fresh = given if apart or read + written > given else given - read - written
+    try:
+        tariff = _tariff(model, provider, host, start_ns // _MINUTE_NS)
+        return tariff.cost((fresh, read, written, output or 0)) if tariff else None
+    except ValueError:  # The model is not priced by these tokens alone.
+        return None
 
 
 @lru_cache(maxsize=4096)

@@ -70,6 +70,19 @@ def read_step(span: Span) -> Step:
     return step
 
 
+def plain_attributes(span: Span) -> dict[str, str]:
+    """The field for each attribute that is only copied. There are none if a dialect without `FIELDS` reads the span."""
+    tables = [getattr(dialect, "FIELDS", None) for dialect in _BUILT_IN if dialect.recognises(span)]
+    if None in tables:
+        return {}
+    listed = (each for table in (*tables, identity.NAMES, convention.FIELDS) if table for each in table.items())
+    return {name: field for field, names in listed for name in names if name in span.attributes}
+
+
+def has_added_dialects() -> bool:
+    return bool(_installed())
+
+
 def is_claimed(span: Span) -> bool:
     """Whether a dialect knows what the span is. Any producer may borrow a name or two from the two conventions."""
     return (

@@ -25,15 +25,19 @@ def find_cycles(arcs: Iterable[Arc]) -> list[list[SpanKey]]:
         (2 * places.setdefault(cause, len(places)) + from_end, 2 * places.setdefault(effect, len(places)) + to_end)
         for cause, from_end, effect, to_end in arcs
     ]
+    knots = knotted_points([*pairs, *((2 * place, 2 * place + 1) for place in places.values())])
+    keys = list(places)
+    return sorted(map(list, {tuple(sorted({keys[point // 2] for point in knot})) for knot in knots}))
+
+
+def knotted_points(pairs: list[tuple[int, int]]) -> list[list[int]]:
+    """Each set of points that lead to one another."""
     graph: rx.PyDiGraph[None, None] = rx.PyDiGraph()
-    graph.extend_from_edge_list([*pairs, *((2 * place, 2 * place + 1) for place in places.values())])
+    graph.extend_from_edge_list(pairs)
     if rx.is_directed_acyclic_graph(graph):
         return []
-    keys = list(places)
-    knots = [
-        part for part in rx.strongly_connected_components(graph) if len(part) > 1 or graph.has_edge(part[0], part[0])
-    ]
-    return sorted(map(list, {tuple(sorted({keys[point // 2] for point in knot})) for knot in knots}))
+    parts = rx.strongly_connected_components(graph)
+    return [part for part in parts if len(part) > 1 or graph.has_edge(part[0], part[0])]
 
 
 def link_arc(cause: SpanKey, cause_point: int, effect: SpanKey, effect_point: int) -> Arc:

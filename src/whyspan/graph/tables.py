@@ -1,5 +1,6 @@
 """The index's tables. Each row belongs to one trace."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple, get_args, get_type_hints
 
@@ -226,9 +227,17 @@ def empty_rows() -> Rows:
 
 def to_arrow(row_type: type, rows: list[Any]) -> pa.Table:
     """A table with a column for each field of a named tuple."""
+    names = _schema_of(row_type).names
+    return from_columns(row_type, dict(zip(names, list(zip(*rows, strict=True)) or [()] * len(names), strict=True)))
+
+
+def from_columns(row_type: type, columns: Mapping[str, Any]) -> pa.Table:
     schema = _schema_of(row_type)
-    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
-    return pa.table([pa.array(cells, field.type) for cells, field in zip(columns, schema, strict=True)], schema=schema)
+    return pa.table([_column(columns[field.name], field.type) for field in schema], schema=schema)
+
+
+def _column(cells: Any, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    return cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, kind)
 
 
 @cache

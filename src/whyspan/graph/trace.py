@@ -113,14 +113,15 @@ class Trace:
             if node in cost_below or step.cost is not None:
                 cost_below.add(node.parent)
 
-    def estimate_costs(self) -> None:
-        """Only where no span at or above a call reports what it cost."""
+    def estimate_costs(self) -> set[Node | None]:
+        """Only where no span at or above a call reports what it cost. Returns the nodes for which one does."""
         reported: set[Node | None] = set()
         for node in self.order:
             if node.step.cost is not None or node.parent in reported:
                 reported.add(node)
             elif node.step.model:
                 estimate_cost(node.step)
+        return reported
 
 
 def _attach(child: Node, parent: Node) -> None:

@@ -11,7 +11,7 @@ from whyspan.otlp.records import EVALUATION, has_trace, join_records
 from whyspan.otlp.span import Event, Span
 
 NEGATIVE, POSITIVE = "negative", "positive"
-_RESPONSE_ID = "gen_ai.response.id"
+RESPONSE_ID = "gen_ai.response.id"
 _NEGATIVE_LABEL = re.compile(
     "(thumbs?)?down(vote)?|disliked?|bad|wrong|fail(ed|ure)?|negative|rejected|hallucinated|👎"
     "|(not|in|un|ir|dis)(correct|relevant|helpful|satisfied|accurate|faithful|grounded)"
@@ -71,7 +71,7 @@ def add_records(stored: Sequence[Span], rows: Rows) -> list[Span]:
         if record.name == EVALUATION and not owner:
             rows["loose_feedback"] += (_loose_feedback(record, event) for event in record.events)
     for span in spans:
-        if isinstance(response_id := span.attributes.get(_RESPONSE_ID), str):
+        if isinstance(response_id := span.attributes.get(RESPONSE_ID), str):
             rows["responses"].append(ResponseRow(*span.key, response_id))
         for event in span.events:
             if event.name == EVALUATION:
@@ -80,7 +80,7 @@ def add_records(stored: Sequence[Span], rows: Rows) -> list[Span]:
 
 
 def _loose_feedback(record: Span, event: Event) -> FeedbackRow:
-    named = _text(event.attributes.get(names.FEEDBACK_SUBJECT) or event.attributes.get(_RESPONSE_ID))
+    named = _text(event.attributes.get(names.FEEDBACK_SUBJECT) or event.attributes.get(RESPONSE_ID))
     row = _feedback(record.trace_id, record.parent_span_id, event)
     return row._replace(subject=named or (None if has_trace(record) else row.span_id), traced=has_trace(record))
 
