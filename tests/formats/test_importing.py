@@ -12,8 +12,9 @@ from tests.support.commands import cli
 from tests.support.formats import length_prefixed, read, rows
 from tests.support.needs import shared
 from tests.support.spans import Spans
-from whyspan.formats import progress, trace_files
+from whyspan.formats import trace_files
 from whyspan.formats.importing import import_files
+from whyspan.index import progress
 from whyspan.otlp.encoding import encode_json, encode_protobuf
 from whyspan.store.segments import Store
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.spans import EPOCH_NS, Spans, link
 from tests.support.stores import flip_byte, ids_of, stored_ids, traces
 from whyspan.graph.tables import TABLES
-from whyspan.index import indexer, parts
+from whyspan.index import indexer, parts, tiers
 from whyspan.index.indexer import NotWorthwhileError, refresh_index
 from whyspan.index.parts import LOOKUPS
 from whyspan.maintenance.tasks import prune
@@ -32,9 +32,11 @@ def index_rows(store):
 @pytest.fixture
 def indexed_traces(monkeypatch):
     """The id of each trace that is derived, in order."""
-    seen, add_trace = [], indexer.add_trace
+    seen, add_trace = [], tiers.add_trace
     monkeypatch.setattr(
-        indexer, "add_trace", lambda spans, rows: (seen.append(spans[0].trace_id), add_trace(spans, rows))
+        tiers,
+        "add_trace",
+        lambda spans, *rest, **more: (seen.append(spans[0].trace_id), add_trace(spans, *rest, **more)),
     )
     return seen
 

@@ -173,6 +173,8 @@ class Search:
     def _hinted(self, wanted: Iterable[int], kinds: tuple[str, ...], since: int, until: int, each: int) -> list[Trace]:
         connection, ranked = self._graph.connection, list(wanted)
         lookup = Lookup.of(connection)
+        if ranked:
+            lookup.read_content_between(since, until)
         if not (files := lookup.files("hints", lookup.parts_with("hints", "key", ranked, kinds))):
             return []
         create_list(connection, "wanted_keys", "key", list(map(str, ranked)))

@@ -14,35 +14,37 @@ import numpy.typing as npt
 import orjson
 import pyarrow as pa
 
-from whyspan.dialects.fields import COUNTS, ordinary_test
+from whyspan.dialects.fields import COUNTS, are_ordinary
 from whyspan.dialects.reader import plain_attributes, read_step
 from whyspan.dialects.step import Step
 from whyspan.otlp.span import Attributes, Event, Scope, Span
 
 Column = npt.NDArray[np.object_]
+Numbers = npt.NDArray[np.int64]
 
 # With the names of its attributes, all that a built-in dialect sees of a span.
 _SHAPE = ("name", "kind", "status", "status_message", "dropped_attributes", "events", "scope")
-# Few enough that their attributes are still in the processor's cache when they are used.
-_AT_ONCE = 2048
+# Little enough that the attributes are still in the processor's cache when they are used.
+_AT_ONCE_BYTES = 2 << 20
 # Smaller groups are read span by span.
 _LEAST_GROUP = 8
 
 
 class Steps:
-    def __init__(self, spans: pa.Table, fields: Sequence[str], attributes: Sequence[str] = ()) -> None:
-        """`spans` are a segment's rows. There is a column for each of `fields`, and of `attributes`.
+    def __init__(self, spans: pa.Table, fields: Sequence[str], attributes: Sequence[str], places: Numbers) -> None:
+        """`spans` are a segment's rows, and each goes to its place in the columns, which are `fields` and `attributes`.
 
         The text of a step that did not end well is not to be relied on, and neither are arguments and results.
         """
         self._fields, self._cells_of = fields, attrgetter(*fields)
         self._cells = np.empty((len(spans), len(fields) + len(attributes)), object, order="F")
-        self._places = {name: place for place, name in enumerate((*fields, *attributes))}
+        self._numbers = {name: place for place, name in enumerate((*fields, *attributes))}
         self._rows_by_names: dict[tuple[str, ...], list[int]] = {}
         scopes: dict[str, Scope] = {}
-        for first in range(0, len(spans), _AT_ONCE):
-            batch = spans.slice(first, _AT_ONCE)
-            held = dict(enumerate(map(orjson.loads, _listed(batch["attributes"])), first))
+        at_once = max(_AT_ONCE_BYTES * len(spans) // spans["attributes"].nbytes, _LEAST_GROUP)
+        for first in range(0, len(spans), at_once):
+            batch, own = spans.slice(first, at_once), places[first : first + at_once].tolist()
+            held = dict(zip(own, map(orjson.loads, _listed(batch["attributes"].cast(pa.large_binary()))), strict=True))
             shapes = zip(map(tuple, held.values()), *(_listed(batch[name]) for name in _SHAPE), strict=True)
             for (names, name, kind, status, message, dropped, events, scope), rows in _grouped(shapes, held).items():
                 if scope not in scopes:
@@ -55,7 +57,7 @@ class Steps:
                     self[each][rows] = _column(held[row][each] for row in rows)
 
     def __getitem__(self, name: str) -> Column:
-        return self._cells[:, self._places[name]]
+        return self._cells[:, self._numbers[name]]
 
     def has_any(self, attributes: Collection[str]) -> npt.NDArray[np.bool_]:
         found = np.zeros(len(self._cells), bool)
@@ -104,7 +106,7 @@ class _Watched(Mapping[str, Any]):
         self.stand_ins: dict[Hashable, str] = {
             2**52 + number if field in COUNTS else f"stand-in-{2**52 + number}": name
             for number, (name, field) in enumerate(plain.items())
-            if ordinary_test(field)(attributes[name])
+            if are_ordinary(field, [attributes[name]])
         }
         self._held = attributes | {name: value for value, name in self.stand_ins.items()}
 
@@ -133,8 +135,7 @@ def _marks(members: list[Attributes], name: str, field: str | None) -> list[Any]
     """Equal where the dialects cannot tell two values apart. None if they can tell none apart."""
     values = list(map(itemgetter(name), members))
     if field:
-        is_ordinary = ordinary_test(field)
-        return None if all(map(is_ordinary, values)) else [is_ordinary(each) and 1 or repr(each) for each in values]
+        return None if are_ordinary(field, values) else [are_ordinary(field, [each]) or repr(each) for each in values]
     # As Python has it, 1 equals 1.0 and True.
     marks = values if set(map(type, values)) == {str} else list(map(repr, values))
     return marks if marks.count(marks[0]) < len(marks) else None

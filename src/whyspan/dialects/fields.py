@@ -5,7 +5,7 @@ that an ordinary value of such an attribute decides no other field, so a batch c
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from whyspan.dialects.outcomes import may_be_an_error
@@ -25,23 +25,12 @@ def first_of(attributes: Attributes, names: tuple[str, ...]) -> Any:
     return None
 
 
-def ordinary_test(field: str) -> Callable[[Any], object]:
-    """Tells the values that every dialect takes for this field just as they are."""
-    return _is_count if field in COUNTS else {"arguments": _is_text, "result": _is_result}.get(field, _is_id)
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and 0 < value < 2**53
-
-
-def _is_text(value: Any) -> bool:
-    return type(value) is str
-
-
-def _is_result(value: Any) -> bool:
-    # A list of blocks is unwrapped first.
-    return type(value) is str and not value.startswith("[{") and not may_be_an_error(value)
-
-
-def _is_id(value: Any) -> object:
-    return type(value) is str and _ID.fullmatch(value)
+def are_ordinary(field: str, values: Sequence[Any]) -> bool:
+    """Whether every dialect takes each of these for this field just as it is."""
+    if set(map(type, values)) != {int if field in COUNTS else str}:
+        return False
+    if field in COUNTS:
+        return bool(min(values) > 0 and max(values) < 2**53)
+    if field == "result":  # A list of blocks is unwrapped first.
+        return not any(value.startswith("[{") or may_be_an_error(value) for value in values)
+    return field == "arguments" or all(map(_ID.fullmatch, set(values)))

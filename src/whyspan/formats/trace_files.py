@@ -12,7 +12,7 @@ from typing import NamedTuple
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.formats.files import read_spans
 from whyspan.formats.foreign import NotTracesError
-from whyspan.formats.progress import ReadingProgress
+from whyspan.index.progress import ProgressBar
 from whyspan.otlp.span import Span
 from whyspan.otlp.streams import CHUNK_BYTES
 
@@ -38,7 +38,7 @@ class TraceFiles:
         # Listed now, so that a mistyped name is refused before anything is stored.
         self._sources = {os.fspath(path): _list(os.fspath(path)) for path in paths}
         sizes = [file.size for files in self._sources.values() for file in files]
-        self._progress = ReadingProgress(None if None in sizes else sum(filter(None, sizes)))
+        self._progress = ProgressBar("Reading", None if None in sizes else sum(filter(None, sizes)), in_bytes=True)
 
     def batches(self) -> Iterator[list[Span]]:
         """What was read before an unusable file is yielded before the error is raised."""

@@ -32,8 +32,7 @@ def find_stale_traces(connection: Connection, store: Store, manifest: Manifest, 
     """Fills the table `stale`."""
     new = [segment for segment in segments if segment.name not in manifest.segments]
     gone = manifest.segments.keys() - {segment.name for segment in segments}
-    for table in ("resent", "traces", "records"):
-        attach_index_table(connection, manifest, table)
+    attach_rosters(connection, manifest)
     create_list(connection, "gone", "segment", sorted(gone))
     connection.execute(sql_file("whyspan.index", "index/stale_resent"))
     arrivals = _arrivals(store, manifest, new, gone) if gone else new
@@ -43,6 +42,16 @@ def find_stale_traces(connection: Connection, store: Store, manifest: Manifest, 
         return Changes(segments, segments)
     if arrivals:
         connection.execute(over(arrivals, "stale_new"))
+    return Changes(segments_holding(connection, manifest, segments), arrivals)
+
+
+def attach_rosters(connection: Connection, manifest: Manifest) -> None:
+    for table in ("resent", "traces", "records"):
+        attach_index_table(connection, manifest, table)
+
+
+def segments_holding(connection: Connection, manifest: Manifest, segments: Sequence[Segment]) -> list[Segment]:
+    """Those that may have spans of the traces in the table `stale`. It needs `attach_rosters`."""
     [(count, first, last, repeating)] = connection.execute(sql_file("whyspan.index", "index/stale_extent")).fetchall()
 
     def may_hold(segment: Segment) -> bool:
@@ -51,7 +60,7 @@ def find_stale_traces(connection: Connection, store: Store, manifest: Manifest, 
         earliest, latest = manifest.segments[segment.name]
         return first is not None and min(earliest, MAX_NS) <= last and latest >= first
 
-    return Changes(list(filter(may_hold, segments)) if count else [], arrivals)
+    return list(filter(may_hold, segments)) if count else []
 
 
 def _arrivals(store: Store, manifest: Manifest, new: Sequence[Segment], gone: set[str]) -> list[Segment] | None:

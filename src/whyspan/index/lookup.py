@@ -1,9 +1,12 @@
 """Reads the rows of a few traces, or of a few keys, at a cost that does not grow with the store."""
 
+import os
+import threading
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from whyspan.graph.tables import MAX_NS
+from whyspan.graph.tables import CONTENT_TABLES, MAX_NS
 from whyspan.index.finder import (
     FINDABLE,
     FINDER,
@@ -26,9 +29,13 @@ from whyspan.index.finder import (
 )
 from whyspan.index.manifest import Manifest, Part
 from whyspan.index.parts import empty_table
+from whyspan.index.progress import ProgressBar
 from whyspan.store.database import Connection, parquet_scan
 from whyspan.store.schema import SCHEMA
 from whyspan.store.segments import Segment
+
+if TYPE_CHECKING:
+    from whyspan.index.content import ContentReader
 
 _Places = npt.NDArray[np.intp]
 
@@ -41,10 +48,13 @@ class Lookup:
     """Over one snapshot. Threads may share it."""
 
     def __init__(self, manifest: Manifest, segments: Sequence[Segment]) -> None:
-        self.manifest = manifest
+        self.manifest = replace(manifest)
+        """It gains the parts of the content that is read for this snapshot."""
         self._segments = segments
-        self._finders: list[Marks] = []
-        self._recent: tuple[list[str], list[Part]] = [], []
+        self._finders: dict[str, Marks] = {}
+        self._recent: tuple[list[str], int, list[Part]] = [], 0, []
+        self._content: ContentReader | None = None
+        self._reading = threading.Lock()
         self._footers: dict[str, pq.FileMetaData] = {}
 
     def attach(self, connection: Connection) -> None:
@@ -56,15 +66,59 @@ class Lookup:
         return _attached[connection]
 
     def of_traces(self, table: str, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
-        ids = sorted(trace_ids)
+        if table in CONTENT_TABLES:
+            self.read_content(trace_ids)
+        ids, parts = sorted(trace_ids), len(self.manifest.parts)
         # A question reads table after table of the same traces.
-        if (recent := self._recent)[0] != ids:
-            recent = self._recent = ids, self.parts_with("traces", "trace_id", ids)
-        paths = self.files(table, recent[1])
+        if (recent := self._recent)[:2] != (ids, parts):
+            recent = self._recent = ids, parts, self.parts_with("traces", "trace_id", ids)
+        paths = self.files(table, recent[2])
         return _joined(table, (rows for path in paths for rows in self._read(path, ids, columns)), columns)
+
+    def read_content(self, trace_ids: Collection[str] | None = None) -> None:
+        """Works out the content of these traces, or of all, as far as the index lacks it."""
+        if not self.manifest.unread:
+            return
+        from whyspan.index.content import ContentReader  # Slow to load.
+
+        with self._reading:
+            unread = self.unread(trace_ids)
+            with ProgressBar("Deriving edges", sum(len(ids) for _, ids in unread)) as progress:
+                for holder, ids in unread:
+                    self._content = self._content or ContentReader(self.manifest, self._segments)
+                    self.manifest.parts = [*self.manifest.parts, *self._content.read(holder, ids, progress)]
+
+    def read_content_between(self, since_ns: int, until_ns: int) -> None:
+        """For the traces that may have a span that began then."""
+        if self.manifest.unread:
+            parts = [part for part in self._unread_parts() if part.first_ns <= until_ns and part.last_ns >= since_ns]
+            extents = (row for path in self.files("traces", parts) for row in tuples(self._open(path).read()))
+            self.read_content([trace_id for trace_id, first, last in extents if first <= until_ns and last >= since_ns])
+
+    def unread(self, trace_ids: Collection[str] | None = None) -> list[tuple[Part, set[str]]]:
+        """Those of these traces, or of all, whose content is not worked out, by the part that has their structure."""
+        parts, found = self._unread_parts(), []
+        if trace_ids is not None:
+            parts = [part for part in self.parts_with("traces", "trace_id", trace_ids) if part in parts]
+        for part, path in zip(parts, self.files("traces", parts), strict=True):
+            ids = distinct(self._open(path).read(["trace_id"], use_threads=False)[0])
+            ids = ids if trace_ids is None else ids.intersection(trace_ids)
+            if ids := ids - distinct(self.of_traces("read", ids, ["trace_id"])[0]):
+                found.append((part, ids))
+        return found
+
+    def _unread_parts(self) -> list[Part]:
+        """At least those that have the structure of an unread trace."""
+        return [part for part in self.manifest.parts if part.read < part.traces]
 
     def having(self, table: str, column: str, values: Collection[Any], kinds: Sequence[Any] = (None,)) -> pa.Table:
         """The rows with one of these values in a FINDABLE column, and one of `kinds` in its second column."""
+        if table in CONTENT_TABLES and len(values):
+            self.read_content()
+        return self.having_so_far(table, column, values, kinds)
+
+    def having_so_far(self, table: str, column: str, values: Collection[Any], kinds: Sequence[Any]) -> pa.Table:
+        """`having`, among the rows that are worked out."""
         found = self._scan(table, self.parts_with(table, column, values, kinds), column, values)
         return found.filter(_among(found[second], kinds)) if (second := FINDABLE[table, column]) else found
 
@@ -124,9 +178,12 @@ class Lookup:
     def _parts_between(self, lowest: Marks, highest: Marks) -> list[Part]:
         if not len(lowest):
             return []
-        self._finders = self._finders or list(map(open_finder, self.manifest.paths(FINDER)))
-        pairs = zip(self.manifest.parts, self._finders, strict=True)
-        return [part for part, finder in pairs if has_mark(finder, lowest, highest)]
+        return [part for part in self.manifest.parts if has_mark(self._finder(part.files[FINDER]), lowest, highest)]
+
+    def _finder(self, name: str) -> Marks:
+        if name not in self._finders:
+            self._finders[name] = open_finder(os.path.join(self.manifest.directory, name))
+        return self._finders[name]
 
     def _open(self, path: str) -> pq.ParquetFile:
         file = pq.ParquetFile(pa.OSFile(path), metadata=self._footers.get(path), pre_buffer=False)

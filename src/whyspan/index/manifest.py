@@ -45,6 +45,11 @@ class Part:
     last_ns: int = 0
     """With `first_ns`, it bounds the starts and ends of its nodes, and the times of its log records."""
 
+    @property
+    def is_content(self) -> bool:
+        """Whether it has content alone."""
+        return "nodes" not in self.files and "records" not in self.files
+
 
 @dataclass(slots=True)
 class Manifest:

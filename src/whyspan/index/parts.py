@@ -1,7 +1,7 @@
 """Writes the index's Parquet files."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,13 +69,14 @@ class PartWriter:
 
     def add(self, rows: Rows) -> None:
         """Takes whole traces."""
-        for table in TABLES:
-            if rows[table]:
-                self._pending.setdefault(table, []).append(to_arrow(TABLES[table], rows[table]))
-        if (
-            sum(len(piece) for table in ("nodes", "records") for piece in self._pending.get(table, ()))
-            >= PART_NODES // 4
-        ):
+        self.add_tables({table: to_arrow(TABLES[table], each) for table, each in rows.items() if each})
+
+    def add_tables(self, tables: Mapping[str, pa.Table]) -> None:
+        for table, rows in tables.items():
+            if len(rows):
+                self._pending.setdefault(table, []).append(rows)
+        nodes = sum(len(piece) for table in ("nodes", "records") for piece in self._pending.get(table, ()))
+        if nodes >= PART_NODES // 4:
             self.flush()
 
     def flush(self) -> None:
@@ -99,22 +100,37 @@ class PartWriter:
         for part in holders:
             self._rewrite([part], "trace_id NOT IN (FROM stale)")
 
+    def copy_stale_traces(self, parts: Sequence[Part]) -> None:
+        """A new part with what these have of the traces of the connection's `stale` table."""
+        self._copy(parts, "trace_id IN (FROM stale)")
+
     def merge_small_parts(self) -> None:
+        # Content is added to parts that have not changed, so it must not change them.
+        self._merge(lambda part: part.is_content)
+        self._merge(lambda part: not part.is_content)
+
+    def _merge(self, is_of_kind: Callable[[Part], bool]) -> None:
+        def smaller(limit: int, end: int | None = None) -> list[Part]:
+            return [part for part in list(filter(is_of_kind, self._manifest.parts))[:end] if part.nodes < limit]
+
         for limit in (PART_NODES // MERGE_FACTOR**2, PART_NODES // MERGE_FACTOR):
-            if len(small := [part for part in self._manifest.parts if part.nodes < limit]) >= MERGE_FACTOR:
+            if len(small := smaller(limit)) >= MERGE_FACTOR:
                 self._rewrite(small, "true")
         group: list[Part] = []
         # The newest part waits: its traces are the likeliest to grow, and it is then rewritten.
-        for part in [part for part in self._manifest.parts[:-1] if part.nodes < PART_NODES // 2]:
+        for part in smaller(PART_NODES // 2, -1):
             group.append(part)
             if sum(member.nodes for member in group) >= PART_NODES * 3 // 4:
                 self._rewrite(group, "true")
                 group = []
 
     def _rewrite(self, parts: Sequence[Part], condition: str) -> None:
+        self._copy(parts, condition)
+        self._manifest.parts = [part for part in self._manifest.parts if part not in parts]
+
+    def _copy(self, parts: Sequence[Part], condition: str) -> None:
         chosen = Manifest(self._manifest.directory, parts=list(parts))
         self._write({table: parquet_scan(paths) for table in TABLES if (paths := chosen.paths(table))}, condition)
-        self._manifest.parts = [part for part in self._manifest.parts if part not in parts]
 
     def _write(self, sources: dict[str, str], condition: str) -> None:
         if "nodes" in sources:

@@ -1,11 +1,13 @@
 """Reads the stale traces from their segments, each whole and once, with few in memory at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from whyspan.index.changes import over
 from whyspan.otlp.span import Span
@@ -37,6 +39,22 @@ class Visit(NamedTuple):
         return len(self.rows) * _span_bytes(self.segment)
 
 
+class Round(NamedTuple):
+    """Whole traces, as they are stored."""
+
+    spans: pa.Table
+    visits: list[Visit]
+
+    def visits_of(self, trace_ids: Collection[str]) -> list[Visit]:
+        wanted = pc.is_in(self.spans["trace_id"], pa.array(trace_ids, pa.string())).to_numpy()
+        masks = np.split(wanted, np.cumsum([len(visit.rows) for visit in self.visits])[:-1])
+        return [
+            visit._replace(rows=visit.rows[mask], trace_spans=visit.trace_spans[mask])
+            for visit, mask in zip(self.visits, masks, strict=True)
+            if mask.any()
+        ]
+
+
 def plan_visits(connection: Connection, segments: Sequence[Segment]) -> list[Visit]:
     """For the traces in the connection's table `stale`."""
     sizes = {"span_bytes": list(map(_span_bytes, segments)), "round_bytes": ROUND_BYTES}
@@ -45,6 +63,12 @@ def plan_visits(connection: Connection, segments: Sequence[Segment]) -> list[Vis
         Visit(number.as_py(), segments[position.as_py()], rows.values.to_numpy(), spans.values.to_numpy())
         for number, position, rows, spans in zip(*plan.columns, strict=True)
     ]
+
+
+def read_rounds(visits: Sequence[Visit]) -> Iterator[Round]:
+    for members in [list(members) for _, members in groupby(visits, attrgetter("round"))]:
+        tables = (table for visit in members for table in read_rows(visit.segment.path, visit.rows))
+        yield Round(pa.concat_tables(tables), members)
 
 
 def read_traces(visits: Sequence[Visit]) -> Iterator[list[Copy]]:

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple
+from functools import cache
 from typing import NamedTuple
 
-from whyspan.graph.tables import to_arrow
-from whyspan.index.indexer import refresh_index
+import pyarrow.parquet as pq
+
+from whyspan.graph.tables import CONTENT_TABLES, to_arrow
+from whyspan.index.indexer import refresh_index, scratch_directory
 from whyspan.index.lookup import Lookup
 from whyspan.index.macros import create_indexed_macros
 from whyspan.index.manifest import Manifest
-from whyspan.index.parts import LOOKUPS, TABLES, attach_index_table
+from whyspan.index.parts import LOOKUPS, TABLES, attach_index_table, empty_table
 from whyspan.index.step_content import register_step_content
 from whyspan.store.compaction import compact, tiny_segments
 from whyspan.store.database import (
@@ -19,6 +22,7 @@ from whyspan.store.database import (
     create_table,
     create_views,
     define,
+    exact_path,
     open_database,
     parquet_scan,
     sql_file,
@@ -37,38 +41,62 @@ class Snapshot(NamedTuple):
     segments: list[Segment]
 
 
-def open_graph(store: Store) -> Snapshot:
-    segments, manifest = _tidy_snapshot(store.verify())
-    connection = _open_edges(manifest)
+def open_graph(store: Store, *, content: bool = False) -> Snapshot:
+    """With `content`, every derived edge is worked out now. Otherwise the first query that needs one waits for it."""
+    segments, manifest = _tidy_snapshot(store.verify(), content)
+    lookup = Lookup(manifest, segments)
+    if content:
+        lookup.read_content()
+    connection = _open_edges(lookup)
     _attach_segments(connection, segments, has_resent=bool(manifest.paths("resent")))
     create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
     create_list(connection, "_damaged", "file", store.damaged)
     register_step_content(connection)
     for name in ("log_records", "steps", "feedback"):
         define(connection, sql_file("whyspan.index", name))
-    lookup = Lookup(manifest, segments)
     lookup.attach(connection)
-    create_indexed_macros(connection, lookup, lambda: _open_edges(manifest))
+    create_indexed_macros(connection, lookup, lambda: _open_edges(lookup))
     return Snapshot(connection, segments)
 
 
-def _open_edges(manifest: Manifest) -> Connection:
+def _open_edges(lookup: Lookup) -> Connection:
     """A database with the index's tables, and the views that join them into edges."""
-    connection = open_database()
-    for table in TABLES | LOOKUPS:
+    connection, manifest = open_database(), lookup.manifest
+    waiting = CONTENT_TABLES if manifest.unread else ()
+    for table in (TABLES | LOOKUPS).keys() - waiting:
         attach_index_table(connection, manifest, table)
+    if waiting:
+        _attach_content(connection, lookup)
     for name in ("spans", "state", "crossings", "edges"):
         define(connection, sql_file("whyspan.index", name))
     return connection
 
 
-def _tidy_snapshot(store: Store) -> tuple[list[Segment], Manifest]:
+def _attach_content(connection: Connection, lookup: Lookup) -> None:
+    """DuckDB asks for a view's files when a query first names the view."""
+
+    def files(table: str) -> list[str]:
+        lookup.read_content()
+        return list(map(exact_path, lookup.manifest.paths(table) or [_empty_file(table)]))
+
+    connection.create_function("_content_files", files, ["VARCHAR"], "VARCHAR[]")
+    for table in CONTENT_TABLES:
+        define(connection, sql_file("whyspan.index", "content_table").format(table=table))
+
+
+@cache
+def _empty_file(table: str) -> str:
+    pq.write_table(empty_table(table), path := str(scratch_directory() / f"{table}.parquet"))
+    return path
+
+
+def _tidy_snapshot(store: Store, content: bool) -> tuple[list[Segment], Manifest]:
     """An exporter only ever adds segments, so where no receiver runs, it falls to the readers to merge them."""
     if len(tiny_segments(store.snapshot())) >= MAX_TINY_SEGMENTS:
         # The store may be read-only, or another process may be at it already.
         with suppress(OSError):
             compact(store, only_tiny=True, wait=False)
-    return refresh_index(store)
+    return refresh_index(store, content=content)
 
 
 def _attach_segments(connection: Connection, segments: Sequence[Segment], *, has_resent: bool) -> None:

@@ -71,9 +71,12 @@ def literal(text: str) -> str:
 
 def parquet_scan(paths: Sequence[str]) -> str:
     """A table expression over exactly these files. A view cannot take them as a parameter."""
-    # DuckDB would read these characters in a directory's name as a pattern.
-    exact = (literal(_PATTERN_CHARACTER.sub(r"[\g<0>]", path)) for path in paths)
-    return f"read_parquet([{', '.join(exact)}], hive_partitioning = false)"
+    return f"read_parquet([{', '.join(literal(exact_path(path)) for path in paths)}], hive_partitioning = false)"
+
+
+def exact_path(path: str) -> str:
+    """DuckDB would read some characters in a directory's name as a pattern."""
+    return _PATTERN_CHARACTER.sub(r"[\g<0>]", path)
 
 
 def create_table(connection: Connection, name: str, table: pa.Table) -> None:

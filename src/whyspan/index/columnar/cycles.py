@@ -24,7 +24,10 @@ def traces_with_cycles(nodes: pa.Table, links: pa.Table) -> set[str]:
             [2 * every, 2 * every + 1],
             [2 * parent[children], 2 * children],
             [2 * awaited + 1, 2 * parent[awaited] + 1],
-            [2 * cause + (links["cause_point"].to_numpy() == END), 2 * effect + (links["effect_point"].to_numpy() != START)],
+            [
+                2 * cause + (links["cause_point"].to_numpy() == END),
+                2 * effect + (links["effect_point"].to_numpy() != START),
+            ],
         ],
         axis=1,
     )

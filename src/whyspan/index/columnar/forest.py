@@ -1,5 +1,6 @@
 """Whole traces as arrays, with a row for each span."""
 
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from whyspan.dialects.batch import Column, Numbers
 from whyspan.graph.links import points_somewhere
 from whyspan.graph.probes import is_probe
 from whyspan.graph.tables import MAX_NS
 from whyspan.otlp.records import RECORD_KIND
 from whyspan.otlp.span import Link, Resource, Span
+from whyspan.store.schema import from_table
 
 Mask = npt.NDArray[np.bool_]
-Numbers = npt.NDArray[np.int64]
 
 NONE = -1
 _ORDER = [(name, "ascending") for name in ("trace_id", "start_ns", "span_id")]
@@ -25,16 +27,23 @@ class Forest:
     """The spans come first, by trace and start. After them comes a row for each absent span that one refers to."""
 
     def __init__(self, spans: pa.Table) -> None:
-        self.spans = spans = spans.unify_dictionaries().sort_by(_ORDER).combine_chunks()
+        self.stored = spans
+        light = spans.drop_columns("attributes").unify_dictionaries().combine_chunks()
+        order = pc.sort_indices(light, _ORDER).to_numpy()
+        self.places = np.argsort(order)
+        """For each stored span, its row."""
+        self.spans = spans = light.take(order)
+        """Without their attributes, which are too large to copy."""
         self.count = len(spans)
         self.trace = codes(spans["trace_id"])
         self.start, self.end = (spans[name].to_numpy().astype(np.int64) for name in ("start_ns", "end_ns"))
         self.resource = codes(spans["resource"])
         linking = np.flatnonzero(pc.binary_length(spans["links"]).to_numpy() > len("[]"))
-        lists = map(orjson.loads, spans["links"].take(linking).to_numpy())
-        links = [(row, Link(**item)) for row, items in zip(linking.tolist(), lists, strict=True) for item in items]
-        self.links = [link for _, link in links if points_somewhere(link)]
-        self.effect = np.array([row for row, link in links if points_somewhere(link)], np.int64)
+        lists = list(map(orjson.loads, spans["links"].take(linking).to_numpy()))
+        links = [Link(**item) for item in chain.from_iterable(lists)]
+        is_valid = list(map(points_somewhere, links))
+        self.links = list(compress(links, is_valid))
+        self.effect = np.repeat(linking, np.fromiter(map(len, lists), np.int64))[np.array(is_valid, bool)]
         """For each link, the span that has it."""
 
         own, parents = (joined_keys(spans["trace_id"], spans[name]) for name in ("span_id", "parent_span_id"))
@@ -58,6 +67,11 @@ class Forest:
         odd |= self.spans["kind"].to_numpy() == RECORD_KIND
         # Rows are numbered rightly only where no span is repeated.
         return self.in_traces_of(odd if repeated.any() else odd | ~self._is_rooted[: self.count])
+
+    def objects(self, mask: Mask) -> list[Span]:
+        """These spans, in the order of their rows."""
+        spans = from_table(self.stored.filter(wanted := mask[self.places]))
+        return [spans[place] for place in np.argsort(self.places[wanted]).tolist()]
 
     def padded(self, values: npt.NDArray[Any], filling: object) -> npt.NDArray[Any]:
         """With a value for the absent spans too."""
@@ -104,10 +118,18 @@ class Forest:
         return np.split(rows, np.flatnonzero(np.diff(self.depth[rows])) + 1)
 
 
-def codes(values: pa.ChunkedArray | npt.NDArray[np.object_]) -> Numbers:
+def codes(values: pa.ChunkedArray | Column) -> Numbers:
     """Equal for equal texts, and NONE for none."""
     column = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else pa.array(values, pa.string())
     return np.asarray(column.dictionary_encode().indices.fill_null(NONE), np.int64)
+
+
+def numbered(*columns: Numbers) -> Numbers:
+    """Equal where all the columns are."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        numbers = np.unique(numbers * (column.max(initial=0) + 2) + column, return_inverse=True)[1]
+    return numbers
 
 
 def joined_keys(trace_ids: pa.ChunkedArray, span_ids: pa.ChunkedArray) -> pa.Array:

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from whyspan.contract import names
+from whyspan.dialects.batch import Numbers
 from whyspan.dialects.step import text
 from whyspan.graph.links import FEEDING, link_type, offset_of
 from whyspan.graph.tables import DECLARED, END, START, EdgeRow, from_columns
-from whyspan.index.columnar.forest import Forest, Mask, Numbers
+from whyspan.index.columnar.forest import Forest, Mask, codes, numbered
 from whyspan.otlp.span import FLAG_REMOTE
 
 
@@ -47,7 +48,12 @@ def edge_table(forest: Forest, places: Numbers, is_within: Mask) -> pa.Table:
         "sampled": [each.get(names.LINK_SAMPLED) is not False for each in held],
         "open": is_open,
     }
-    return from_columns(EdgeRow, columns)
+    edges = from_columns(EdgeRow, columns)
+    # A span may have one link twice.
+    pairs = numbered(effect, forest.cause[places])
+    if len(pairs) <= pairs.max(initial=-1) + 1:
+        return edges
+    return edges.take(np.unique(numbered(pairs, *map(codes, edges.columns[4:])), return_index=True)[1])
 
 
 def _ranks(group: Numbers, value: Numbers) -> Numbers:

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyspan.contract import names
-from whyspan.dialects.batch import Column, Steps
+from whyspan.dialects.batch import Column, Numbers, Steps
 from whyspan.dialects.prices import PRICED_BY, price
 from whyspan.dialects.step import ESTIMATED
 from whyspan.graph.node import CLOCK_TOLERANCE_NS, Node
 from whyspan.graph.tables import NodeRow, from_columns
-from whyspan.index.columnar.forest import Forest, Mask, Numbers
+from whyspan.index.columnar.forest import Forest, Mask
 
 _INHERITED = ("user_id", "release", "prompt_name", "prompt_version", "run_id", "agent", "session_id")
 _OWN = ("kind", "outcome", "error", "tool", "model", "requested_model", "host", "routing_reason")
@@ -40,7 +40,7 @@ class OrdinaryNodes:
         if self._cost_below[row]:
             node.step.cost = node.step.cost_source = None
 
-    def hand_down(self, row: int, node: Node, reported: Container[Node]) -> None:
+    def hand_down(self, row: int, node: Node, reported: Container[Node | None]) -> None:
         if self.children[row]:
             for field, column in self._inherited.items():
                 column[row] = getattr(node.step, field)

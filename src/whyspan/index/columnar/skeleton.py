@@ -8,15 +8,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from whyspan.contract import names
-from whyspan.dialects.batch import Steps
+from whyspan.dialects.batch import Numbers, Steps
 from whyspan.dialects.reader import read_step
 from whyspan.dialects.step import AGENT, MODEL, OK, OTHER, QUEUED, RUN, TOOL
 from whyspan.graph.node import Node
 from whyspan.graph.recovery import echoes
-from whyspan.index.columnar.forest import NONE, Forest, Mask, Numbers, codes
+from whyspan.index.columnar.forest import NONE, Forest, Mask, codes, numbered
 from whyspan.otlp.records import EVALUATION
 from whyspan.otlp.span import CONSUMER, FLAG_REMOTE, SERVER
-from whyspan.store.schema import from_table
 
 # The attributes that make rows of their own, where a step's kind does not show it.
 _NOTED = (names.RUN_PHASE, names.RESOURCE_URI, names.OUTCOME_WRONG, names.DECISION_PURE, names.EFFECT_COMPENSATION)
@@ -96,17 +95,17 @@ def _last_successes(forest: Forest, steps: Steps, ordinary: Mask) -> Mask:
         groups = [forest.parent[: forest.count], *map(codes, texts)]
         found = _last_of(candidates, *groups)
         # A tool that only returns what it was given is no success, and then any call before it may be the last.
-        tools = np.flatnonzero(found & (steps["kind"] == TOOL))
-        echoing = [echoes(Node(span, read_step(span))) for span in from_table(forest.spans.take(tools))]
-        group = _numbered(*groups)
-        found |= candidates & np.isin(group, group[tools[np.array(echoing, bool)]])
+        tools = found & (steps["kind"] == TOOL)
+        echoing = [echoes(Node(span, read_step(span))) for span in forest.objects(tools)]
+        group = numbered(*groups)
+        found |= candidates & np.isin(group, group[tools][np.array(echoing, bool)])
     return found
 
 
 def _repeated(forest: Forest, mask: Mask, value: Numbers) -> Mask:
     """Those of these spans whose value another of them has in the same trace."""
     found, rows = np.zeros(forest.count, bool), np.flatnonzero(mask & (value != NONE))
-    group = _numbered(forest.trace[rows], value[rows])
+    group = numbered(forest.trace[rows], value[rows])
     found[rows] = np.bincount(group)[group] > 1
     return found
 
@@ -115,13 +114,5 @@ def _last_of(mask: Mask, *groups: Numbers, by: Numbers | None = None) -> Mask:
     """Of these spans, the last of each group, by start unless another order is given."""
     found, rows = np.zeros(len(mask), bool), np.flatnonzero(mask)
     rows = (rows if by is None else rows[np.argsort(by[rows], kind="stable")])[::-1]
-    found[rows[np.unique(_numbered(*(group[rows] for group in groups)), return_index=True)[1]]] = True
+    found[rows[np.unique(numbered(*(group[rows] for group in groups)), return_index=True)[1]]] = True
     return found
-
-
-def _numbered(*columns: Numbers) -> Numbers:
-    """Equal where all the columns are."""
-    numbers = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        numbers = np.unique(numbers * (column.max(initial=0) + 2) + column, return_inverse=True)[1]
-    return numbers

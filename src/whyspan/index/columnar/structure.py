@@ -22,7 +22,6 @@ from whyspan.index.columnar.skeleton import choose_skeleton
 from whyspan.index.parts import TABLES
 from whyspan.index.records import RESPONSE_ID, ResponseRow, add_records
 from whyspan.otlp.span import Resource
-from whyspan.store.schema import from_table
 
 _FIELDS = tuple(dict.fromkeys((*NODE_FIELDS, *PRICED_BY, "call_id", "response_id", "parent_never_exported")))
 
@@ -40,7 +39,7 @@ def structure_of(spans: pa.Table) -> Structure:
         return Structure({}, set(spans["trace_id"].unique().to_pylist()))
     forest = Forest(spans)
     if (irregular := forest.irregular()).any():
-        tables, left = structure_of(forest.spans.filter(~irregular))
+        tables, left = structure_of(spans.filter(~irregular[forest.places]))
         return Structure(tables, left.union(forest.spans["trace_id"].filter(irregular).unique().to_pylist()))
     tables = _tables(forest)
     if left := traces_with_cycles(tables["nodes"], tables["links"]):
@@ -50,7 +49,7 @@ def structure_of(spans: pa.Table) -> Structure:
 
 
 def _tables(forest: Forest) -> dict[str, pa.Table]:
-    steps, is_within = Steps(forest.spans, _FIELDS, [RESPONSE_ID]), within_trace(forest)
+    steps, is_within = Steps(forest.stored, _FIELDS, [RESPONSE_ID], forest.places), within_trace(forest)
     skeleton, linking = choose_skeleton(forest, steps, is_within)
     ordinary = OrdinaryNodes(forest, steps, ~skeleton)
     rows = _skeleton_rows(forest, skeleton, linking, ordinary)
@@ -70,7 +69,7 @@ def _tables(forest: Forest) -> dict[str, pa.Table]:
 def _skeleton_rows(forest: Forest, skeleton: Mask, linking: Mask, ordinary: OrdinaryNodes) -> Rows:
     rows: Rows = {table: [] for table in TABLES}
     places = np.flatnonzero(skeleton)
-    spans = from_table(forest.spans.take(places))
+    spans = forest.objects(skeleton)
     for place in np.flatnonzero(~linking[places]).tolist():
         spans[place].links = []
     known = np.concatenate([places, np.arange(forest.count, forest.size)])

@@ -1,4 +1,4 @@
-"""A progress bar on standard error. It appears only on a terminal, and only once reading has taken a while."""
+"""A progress bar on standard error. It appears only on a terminal, and only once the work has taken a while."""
 
 import sys
 import time
@@ -10,17 +10,18 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 0.5
 
 
-class ReadingProgress:
-    def __init__(self, total_bytes: int | None) -> None:
+class ProgressBar:
+    def __init__(self, label: str, total: int | None, *, in_bytes: bool = False) -> None:
         self.spans = 0
-        self._total = total_bytes
+        self._label, self._total, self._in_bytes = label, total, in_bytes
         self._done = 0
         self._due = float("inf")
         self._bar: Progress | None = None
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "ProgressBar":
         if sys.stderr and sys.stderr.isatty():
             self._due = time.monotonic() + QUIET_SECONDS
+        return self
 
     def __exit__(self, *_: object) -> None:
         if self._bar:
@@ -37,16 +38,16 @@ class ReadingProgress:
         from rich.console import Console
 
         bar = progress.Progress(
-            progress.TextColumn("Reading"),
+            progress.TextColumn(self._label),
             progress.BarColumn(),
-            progress.DownloadColumn(),
-            progress.TextColumn("{task.fields[reading].spans:,} spans"),
+            progress.DownloadColumn() if self._in_bytes else progress.TaskProgressColumn(),
+            progress.TextColumn("{task.fields[work].spans:,} spans"),
             progress.TimeRemainingColumn(),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
             refresh_per_second=4,
         )
-        bar.add_task("", total=self._total, reading=self)
+        bar.add_task("", total=self._total, work=self)
         bar.start()
         return bar
