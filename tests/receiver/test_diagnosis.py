@@ -126,10 +126,9 @@ def test_diagnosis_waits_while_indexing_is_busy(monkeypatch):
     began = []
     waiting = SimpleNamespace(collect_pass=lambda: None, start_if_due=began.append)
     subject = upkeep.Upkeep(Store(".whyspan"), None, CollectorRegistry(), diagnoser=waiting)
-    monkeypatch.setattr(upkeep, "BUSY_SECONDS", 0)
-    for expected in (0, 1):  # The second time, there is nothing to index.
-        subject._compact_if_due()
-        subject._diagnose_if_due()
+    for share, expected in ((0, 0), (1000, 1)):
+        monkeypatch.setattr(upkeep, "BUSY_SHARE", share)
+        subject._make_pass()
         assert len(began) == expected
 
 

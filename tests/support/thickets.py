@@ -35,7 +35,8 @@ def thicket(seed, traces=12, most=40):
                 chance.choice(members).links.append(_link(made, chance))
             members.append(made)
         absent += [span for span in members if odd(0.5)] + members[: chance.choice([0, 0, 1, 2])]
-    return [span for span in spans if not any(span is each for each in absent)]
+    gone = {span.span_id for span in absent}
+    return [span for span in spans if span.span_id not in gone]
 
 
 def _top(spans, start, odd):

@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+import weakref
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,34 +32,34 @@ class ContentReader:
     def __init__(self, manifest: Manifest, segments: Sequence[Segment]) -> None:
         self._manifest, self._segments = manifest, segments
         # What the index could not take lasts as long as the snapshot.
-        self._scratch = tempfile.TemporaryDirectory(prefix="whyspan-", ignore_cleanup_errors=True)
+        self._scratch = Path(tempfile.mkdtemp(prefix="whyspan-"))
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
 
     def read(self, holder: Part, trace_ids: Collection[str], progress: ProgressBar) -> list[Part]:
         """Parts with the content of just these traces, whose structure is in `holder`."""
-        with ExitStack() as claim, open_frugal_database() as connection:
+        with ExitStack() as claim:
             if len(trace_ids) > _MANY_TRACES:
                 with suppress(OSError):
                     claim.enter_context(self.claim(holder))
-            if (parts := self._copy(connection, holder, trace_ids)) is not None:
+            if (parts := self._copy(holder, trace_ids)) is not None:
                 progress.advance(len(trace_ids))
                 return parts
-            return self.keep(holder, trace_ids, self.derive(connection, holder, trace_ids, progress))
+            return self.keep(holder, trace_ids, self.derive(holder, trace_ids, progress))
 
     def claim(self, holder: Part, *, wait: bool = True) -> AbstractContextManager[object]:
         """Only to save work. Without `wait`, it raises TimeoutError where another process is at the part."""
         return FileLock(self._manifest.directory / f"{Path(holder.files['nodes']).name}.lock", -1 if wait else 0)
 
-    def derive(
-        self, connection: Connection, holder: Part, trace_ids: Collection[str], progress: ProgressBar
-    ) -> list[Part]:
-        create_list(connection, "stale", "trace_id", list(trace_ids))
-        attach_rosters(connection, Manifest(self._manifest.directory, parts=[holder]))
-        visits = plan_visits(connection, segments_holding(connection, self._manifest, self._segments))
-        add_content(visits, PartWriter(connection, own := self._own(), Path(self._scratch.name)), progress)
+    def derive(self, holder: Part, trace_ids: Collection[str], progress: ProgressBar) -> list[Part]:
+        own = Manifest(self._manifest.directory)
+        with self._writing(own, trace_ids) as (connection, writer):
+            attach_rosters(connection, replace(own, parts=[holder]))
+            visits = plan_visits(connection, segments_holding(connection, self._manifest, self._segments))
+            add_content(visits, writer, progress)
         return own.parts
 
     def keep(self, holder: Part, trace_ids: Collection[str], parts: list[Part]) -> list[Part]:
-        """Moves them into the index, unless it has changed in these traces or cannot be written."""
+        """Moves them into the index. If it has changed in these traces or cannot be written, it returns `parts`."""
         directory = self._manifest.directory
         with suppress(OSError, duckdb.IOException), FileLock(directory.with_suffix(".lock")):
             current = Manifest.load(directory)
@@ -76,14 +77,14 @@ class ContentReader:
                 return kept
         return parts
 
-    def _copy(self, connection: Connection, holder: Part, trace_ids: Collection[str]) -> list[Part] | None:
+    def _copy(self, holder: Part, trace_ids: Collection[str]) -> list[Part] | None:
         """From the index, if another process has read them all since the snapshot."""
         current = Manifest.load(self._manifest.directory)
         found = self._read_since(current, trace_ids) if holder in current.parts else []
         if sum(count for _, count in found) < len(trace_ids):
             return None
-        create_list(connection, "stale", "trace_id", list(trace_ids))
-        PartWriter(connection, own := self._own(), Path(self._scratch.name)).copy_stale_traces([p for p, _ in found])
+        with self._writing(own := Manifest(current.directory), trace_ids) as (_, writer):
+            writer.copy_stale_traces([part for part, _ in found])
         return own.parts
 
     def _read_since(self, current: Manifest, trace_ids: Collection[str]) -> list[tuple[Part, int]]:
@@ -95,8 +96,11 @@ class ContentReader:
                     found.append((part, len(wanted.intersection(file.read(["trace_id"])[0].to_pylist()))))
         return [(part, count) for part, count in found if count]
 
-    def _own(self) -> Manifest:
-        return Manifest(self._manifest.directory)
+    @contextmanager
+    def _writing(self, own: Manifest, trace_ids: Collection[str]) -> Iterator[tuple[Connection, PartWriter]]:
+        with open_frugal_database() as connection:
+            create_list(connection, "stale", "trace_id", list(trace_ids))
+            yield connection, PartWriter(connection, own, self._scratch)
 
 
 def _copied(path: str, directory: Path) -> str:

@@ -82,7 +82,7 @@ class Lookup:
         from whyspan.index.content import ContentReader  # Slow to load.
 
         with self._reading:
-            unread = self.unread(trace_ids)
+            unread = list(self.unread(trace_ids))
             with ProgressBar("Deriving edges", sum(len(ids) for _, ids in unread)) as progress:
                 for holder, ids in unread:
                     self._content = self._content or ContentReader(self.manifest, self._segments)
@@ -90,26 +90,24 @@ class Lookup:
 
     def read_content_between(self, since_ns: int, until_ns: int) -> None:
         """For the traces that may have a span that began then."""
-        if self.manifest.unread:
-            parts = [part for part in self._unread_parts() if part.first_ns <= until_ns and part.last_ns >= since_ns]
+        if parts := [part for part in self._unread_parts() if part.first_ns <= until_ns and part.last_ns >= since_ns]:
             extents = (row for path in self.files("traces", parts) for row in tuples(self._open(path).read()))
             self.read_content([trace_id for trace_id, first, last in extents if first <= until_ns and last >= since_ns])
 
-    def unread(self, trace_ids: Collection[str] | None = None) -> list[tuple[Part, set[str]]]:
+    def unread(self, trace_ids: Collection[str] | None = None) -> Iterator[tuple[Part, set[str]]]:
         """Those of these traces, or of all, whose content is not worked out, by the part that has their structure."""
-        parts, found = self._unread_parts(), []
+        parts = self._unread_parts()
         if trace_ids is not None:
             parts = [part for part in self.parts_with("traces", "trace_id", trace_ids) if part in parts]
         for part, path in zip(parts, self.files("traces", parts), strict=True):
             ids = distinct(self._open(path).read(["trace_id"], use_threads=False)[0])
             ids = ids if trace_ids is None else ids.intersection(trace_ids)
             if ids := ids - distinct(self.of_traces("read", ids, ["trace_id"])[0]):
-                found.append((part, ids))
-        return found
+                yield part, ids
 
     def _unread_parts(self) -> list[Part]:
-        """At least those that have the structure of an unread trace."""
-        return [part for part in self.manifest.parts if part.read < part.traces]
+        """At least those that have the structure of an unread trace, the newest first."""
+        return [part for part in self.manifest.parts[::-1] if part.read < part.traces] if self.manifest.unread else []
 
     def having(self, table: str, column: str, values: Collection[Any], kinds: Sequence[Any] = (None,)) -> pa.Table:
         """The rows with one of these values in a FINDABLE column, and one of `kinds` in its second column."""

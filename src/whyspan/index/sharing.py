@@ -6,7 +6,7 @@ Any whole index is a sound place to go on from, however old. So the lease and th
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 FOLDER = "shared-index"
 # Not with the leases for maintenance, where every release takes any file for a rival.
 LEASES = "index-leases"
+CONTENT_LEASES = "content-leases"
 
 
 def adopt_shared_index(store: Store, directory: Path) -> None:
@@ -73,6 +74,13 @@ def publishing_turn(
         if mine and has_purged(store, purge := last_purge(store)):
             _publish(bucket, Manifest.load(directory), purge, grace)
             _delete_stale_versions(bucket, last_purge(store), directory.name if alone else None)
+
+
+def content_turn(store: Store) -> AbstractContextManager[None]:
+    """One process of all the machines reads content in the background. Raises TimeoutError if another is at it."""
+    if not store.files.is_remote:
+        return nullcontext()
+    return cast("Bucket", store.files).lock(wait=False, folder=CONTENT_LEASES)
 
 
 def _manifest_name(purge: bytes) -> str:

@@ -69,7 +69,8 @@ def connect(store: Location | None = None, **options: Unpack[Options]) -> Connec
     return open_snapshot(store, options).connection
 
 
-def open_snapshot(store: Location | None, options: Source, *, findings: bool = True) -> Snapshot:
+def open_snapshot(store: Location | None, options: Source, *, findings: bool = True, content: bool = False) -> Snapshot:
+    """With `content`, every derived edge is worked out now, and not when a query first needs it."""
     files = options.get("files")
     settings = {key: value for key, value in options.items() if key != "files"}
     settings |= {"final": True} if files else {}
@@ -80,7 +81,8 @@ def open_snapshot(store: Location | None, options: Source, *, findings: bool = T
 
         store = scratch_directory()
         import_files([files] if isinstance(files, str | os.PathLike) else files, store)
-    snapshot = open_graph(Store(store_location(store)))
+    # Findings need all the content of the files, and one pass costs less than two.
+    snapshot = open_graph(Store(store_location(store)), content=content or bool(files and findings))
     create_run_views(snapshot.connection, policy)
     if findings:
         create_findings_view(snapshot.connection, policy)

@@ -40,7 +40,7 @@ class QueryResult:
 
 def open_readonly(store: Location | None, options: Options) -> Snapshot:
     """A snapshot for `run_select`. It can open only the store's own files, and its settings are locked."""
-    snapshot = open_snapshot(store, options)
+    snapshot = open_snapshot(store, options, content=True)
     connection = snapshot.connection
     replace_indexed_macros(connection)
     directories = {os.path.dirname(path) for path in [*(s.path for s in snapshot.segments), *_view_files(connection)]}

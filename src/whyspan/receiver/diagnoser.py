@@ -1,17 +1,9 @@
-"""Has new runs diagnosed, and publishes the problems as metrics.
+"""Has new runs diagnosed, each pass in a process of its own, and publishes the problems as metrics."""
 
-Each pass is a process of its own, so diagnosis takes neither the receiver's interpreter lock nor its memory.
-"""
-
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple, cast
 
 from prometheus_client import CollectorRegistry
@@ -20,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from whyspan.contract.errors import WhyspanError
 from whyspan.query.connect import Options
+from whyspan.receiver.child import Child
 from whyspan.store.segments import GRACE_SECONDS
 
 # Deadlines pass even when no span arrives.
@@ -109,32 +102,19 @@ class Diagnoser(Collector):
             yield family
 
 
-class _Worker:
+class _Worker(Child):
     def __init__(self, store: str, options: Options) -> None:
         self.began, self._deadline = time.time(), time.monotonic() + TIME_LIMIT_SECONDS
-        # A killed process cannot remove what it spilled to disk.
-        self._scratch = tempfile.TemporaryDirectory(prefix="whyspan-", ignore_cleanup_errors=True)
-        self._file = Path(self._scratch.name, PASS_FILE)
+        super().__init__()
+        self._file = self.directory / PASS_FILE
         self._file.write_bytes(pickle.dumps((store, options)))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "whyspan.receiver.diagnoser_worker", self._scratch.name],
-            stdin=subprocess.PIPE,  # It closes if the receiver is killed, and the worker then exits.
-            stdout=subprocess.DEVNULL,
-            env=os.environ | {"TMPDIR": self._scratch.name, "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is the server's to handle.
-        )
+        self.start("whyspan.receiver.diagnoser_worker")
 
     def result(self) -> Pass | None:
         """None while it is at work."""
-        if (status := self._process.poll()) is None:
+        if (status := self.process.poll()) is None:
             is_late = time.monotonic() > self._deadline
             return Pass(error=f"a pass was stopped after {TIME_LIMIT_SECONDS:g} s") if is_late else None
         if status:
             return Pass(error=f"the process that diagnoses ended with status {status}")
         return cast(Pass, pickle.loads(self._file.read_bytes()))
-
-    def close(self) -> None:
-        self._process.kill()
-        with self._process:  # Closes its pipe, and waits for it.
-            pass
-        self._scratch.cleanup()

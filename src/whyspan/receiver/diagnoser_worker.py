@@ -1,10 +1,7 @@
 """The process behind `Diagnoser`. It makes one pass, and puts the result in the file that held the request."""
 
-import os
 import pickle
-import shutil
 import sys
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +10,7 @@ from pathlib import Path
 
 from whyspan.contract.errors import first_line
 from whyspan.query.connect import Options
-from whyspan.query.console_worker import yield_to_others
+from whyspan.receiver.child import serve_the_receiver
 from whyspan.receiver.diagnoser import OTHER, PASS_FILE, Pass, ProblemCounts
 from whyspan.triage.problem import Problem, began_at
 from whyspan.triage.problems import diagnose_new_runs, problems
@@ -44,17 +41,10 @@ def _counts(problem: Problem) -> ProblemCounts:
     return ProblemCounts(problem.id, step, problem.runs, problem.users, began_at(problem), last_seen)
 
 
-def _exit_with_the_receiver(scratch: Path) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(1)
-
-
 def main(scratch: Path) -> None:
     file = scratch / PASS_FILE
     request = pickle.loads(file.read_bytes())
-    yield_to_others()
-    threading.Thread(target=_exit_with_the_receiver, args=[scratch], daemon=True).start()
+    serve_the_receiver(scratch)
     done = run_pass(*request)
     with suppress(FileNotFoundError):  # The receiver has just been killed.
         file.write_bytes(pickle.dumps(done._replace(cpu_seconds=time.process_time())))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter
 
@@ -12,6 +13,7 @@ from whyspan.contract.errors import first_line
 from whyspan.index.indexer import NotWorthwhileError, refresh_index
 from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import prune
+from whyspan.receiver.content_workers import ContentWorkers
 from whyspan.receiver.diagnoser import Diagnoser
 from whyspan.sdk.safety import RateLimitedLog
 from whyspan.store.compaction import compact
@@ -22,8 +24,8 @@ REST_SECONDS = 10.0
 COMPACT_INPUTS = 16
 # A large trace that is still growing is indexed again once the store is quiet, or the index is this far behind.
 QUIET_SECONDS = 60.0
-# If indexing takes more processor time than this, ingest needs the machine, and diagnosis waits.
-BUSY_SECONDS = 5.0
+# If the receiver uses more of a core than this, ingest needs the machine, and content and diagnosis wait.
+BUSY_SHARE = 0.5
 _MAX_WAIT_SECONDS = 300.0
 _SWEEP_SECONDS = 120.0
 _MAX_PRUNE_SECONDS = 3600.0
@@ -44,10 +46,12 @@ class Upkeep:
         self._rest = rest
         self._timeout = timeout
         self._diagnoser = diagnoser
-        self._has_time_to_spare = False
+        self._workers = ContentWorkers(store)
+        self._is_current = False
         self._seen: set[str] = set()
         self._indexed: set[str] = set()
         self._last_arrival = self._last_pass = time.monotonic()
+        self._clocks = time.monotonic(), time.process_time()
         self._next_prune = 0.0
         self._stopped = threading.Event()
         self._notices = RateLimitedLog(most=1, prefix="")
@@ -57,16 +61,23 @@ class Upkeep:
 
     def stop(self) -> None:
         self._stopped.set()
+        self._workers.stop()
         if self._diagnoser:
             self._diagnoser.stop()
 
     def _work(self) -> None:
         rest = self._rest / 5
         while not self._stopped.wait(rest):
-            self._attempt("prune", self._prune_if_due)
-            self._attempt("index and compact", self._compact_if_due)
-            self._attempt("diagnose", self._diagnose_if_due)
+            self._make_pass()
             rest = self._rest
+
+    def _make_pass(self) -> None:
+        self._attempt("prune", self._prune_if_due)
+        self._attempt("index and compact", self._compact_if_due)
+        (began, spent), self._clocks = self._clocks, (time.monotonic(), time.process_time())
+        is_idle = self._is_current and self._clocks[1] - spent < BUSY_SHARE * (self._clocks[0] - began)
+        self._attempt("derive the edges of", partial(self._workers.tend, may_start=is_idle))
+        self._attempt("diagnose", partial(self._diagnose, may_start=is_idle and not self._workers.are_busy))
 
     def _attempt(self, what: str, task: Callable[[], None]) -> None:
         try:
@@ -77,22 +88,21 @@ class Upkeep:
             self._notices.warn(what, f"could not {what} the store: {first_line(error)}")
 
     def _compact_if_due(self) -> None:
-        self._has_time_to_spare = False
+        self._is_current = False
         # The store itself is watched, since other processes may write to it too.
         names = {segment.name for segment in self._store.snapshot()}
         now = time.monotonic()
         if names == self._indexed and not (names and now >= self._last_pass + _SWEEP_SECONDS):
-            self._has_time_to_spare = True
+            self._is_current = True
             return
         if names != self._seen:
             self._seen, self._last_arrival = names, now
         patient = now < min(self._last_arrival + QUIET_SECONDS, self._last_pass + _MAX_WAIT_SECONDS)
-        spent = time.thread_time()
         if self._index(patient):
             with suppress(TimeoutError):  # Another process is at it.
                 compact(self._store, min_inputs=COMPACT_INPUTS, wait=False)
             self._indexed, self._last_pass = names, time.monotonic()
-            self._has_time_to_spare = time.thread_time() - spent < BUSY_SECONDS
+            self._is_current = True
 
     def _index(self, patient: bool) -> bool:
         """False if it is left for later, or to the receiver whose turn it is."""
@@ -102,10 +112,10 @@ class Upkeep:
                 return True
         return False
 
-    def _diagnose_if_due(self) -> None:
+    def _diagnose(self, *, may_start: bool) -> None:
         if self._diagnoser:
             self._diagnoser.collect_pass()
-            if self._has_time_to_spare and self._indexed:
+            if may_start and self._indexed:
                 self._diagnoser.start_if_due(self._indexed)
 
     def _prune_if_due(self) -> None:
