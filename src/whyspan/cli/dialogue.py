@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import click
 
 from whyspan.cli.render_why import question_lines
-from whyspan.otlp.span import SpanKey
 
 if TYPE_CHECKING:
     from whyspan.diagnosis.explain import Answers
@@ -18,6 +17,8 @@ _REPLIES = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": 
 def ask_user(
     query: "WhyQuery", explanation: "TestedExplanation", answers: "Answers"
 ) -> tuple["TestedExplanation", "Answers"]:
+    from whyspan.otlp.span import SpanKey
+
     while question := explanation.ask_next:
         click.echo("\n".join(question_lines(question)), err=True)
         choices = click.Choice([*_REPLIES, "q", "quit"], case_sensitive=False)

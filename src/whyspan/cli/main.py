@@ -1,15 +1,13 @@
 """The `whyspan` command."""
 
-import gc
 import logging
-import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
 
 import click
 
-from whyspan.cli import commands
+from whyspan.cli import commands, process
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.contract.settings import SETTINGS_FILE, read_settings_file
 from whyspan.reports.terminal import plain
@@ -96,11 +94,5 @@ def _is_bad_input(error: Exception) -> bool:
 
 
 def main() -> None:
-    # numpy's thread pool is never used, and starting it costs more than most commands.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Decoding and indexing make millions of short-lived objects, and few cycles.
-    gc.set_threshold(50_000, 20, 20)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
-    sys.exit(run_command())
+    process.prepare()
+    process.leave(run_command())

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from whyspan.contract.company import expect_company
 from whyspan.reports.terminal import plain, print_table, shorten
 
 if TYPE_CHECKING:
@@ -11,8 +12,19 @@ if TYPE_CHECKING:
 
 SHOWN_PORTS = 20
 
+
+def _to_load(_: click.Context, __: click.Parameter, modules: tuple[str, ...]) -> tuple[str, ...]:
+    if modules:
+        expect_company()
+    return modules
+
+
 load_option = click.option(
-    "--load", multiple=True, metavar="MODULE", help="A module or .py file whose code may be imported and run."
+    "--load",
+    multiple=True,
+    metavar="MODULE",
+    callback=_to_load,
+    help="A module or .py file whose code may be imported and run.",
 )
 
 

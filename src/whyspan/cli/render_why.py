@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from whyspan.reports.terminal import counted, duration, plain, shorten
-from whyspan.values.content import value_of
 
 if TYPE_CHECKING:
     from whyspan.diagnosis.explanation import Explanation, Question, RootCause, SpanView
@@ -114,6 +113,8 @@ def _print_details(cause: "RootCause", indent: str, *notes: tuple[str, str]) -> 
 
 def _consequences(cause: "RootCause", explanation: "Explanation") -> str:
     """The tools that the fault went through, and each value that came of it."""
+    from whyspan.values.content import value_of
+
     views = {view.span_id: view for view in (explanation.target, *explanation.slice)}
     tools = {view.span_id for view in views.values() if view.kind == "tool"}
     pieces: list[str] = []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from whyspan.contract.company import expect_company
 from whyspan.contract.distributions import IS_LIGHT
 from whyspan.contract.errors import WhyspanError
 
@@ -14,6 +15,7 @@ class NotInstalledError(WhyspanError, ImportError):
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Put the extra's imports inside."""
+    expect_company()
     try:
         yield
     except NotInstalledError:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from whyspan.contract.plugins import entry_points
+
 ERROR = "error"
 WARNING = "warning"
 
@@ -225,6 +227,4 @@ CONTENT_CHECKS = frozenset(
 
 def is_content_check(code: str) -> bool:
     """Such a finding's code is the name of its check, which is ours or that of an entry point."""
-    from importlib.metadata import entry_points  # Slow to load, and the application needs none.
-
-    return code in CONTENT_CHECKS or code in entry_points(group=CHECKS_ENTRY_POINTS).names
+    return code in CONTENT_CHECKS or any(entry.name == code for entry in entry_points(CHECKS_ENTRY_POINTS))

@@ -79,7 +79,8 @@ def find_gaps(
     nodes: Mapping[SpanKey, Node],
     states: Mapping[str | None, str],
 ) -> Iterator[Gap]:
-    pruned = set(connection.table("_tombstones").select("trace_id", "span_id").fetchall())
+    is_whole = not any(view.missing for view in views.values())
+    pruned = set() if is_whole else set(connection.table("_tombstones").select("trace_id", "span_id").fetchall())
     present = [nodes[key] for key in views if key in nodes]
     links = [link for node in present for link in node.span.links]
     unsampled = {(link.trace_id, link.span_id) for link in links if link.attributes.get(names.LINK_SAMPLED) is False}

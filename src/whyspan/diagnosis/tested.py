@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
 from whyspan.contract.errors import WhyspanError
 from whyspan.diagnosis.explanation import (
@@ -25,13 +26,13 @@ from whyspan.graph.tables import DERIVED
 from whyspan.index.lookup import Lookup, narrowed
 from whyspan.index.marks import mark_tables
 from whyspan.otlp.span import SpanKey
-from whyspan.replaying.causes import Investigation, weakest
-from whyspan.replaying.experiment import Effort
-from whyspan.replaying.loading import LoadedCode
 from whyspan.replaying.report import TESTED, Cause, Replay
 from whyspan.replaying.upstream import Upstream
 from whyspan.state.accesses import StaleRead, stale_reads, unjoined_reads
 from whyspan.store.database import Connection, sql_file
+
+if TYPE_CHECKING:
+    from whyspan.replaying.loading import LoadedCode
 
 MAX_REPLAYS = 5
 MAX_STATE_GAPS = 20
@@ -43,7 +44,7 @@ class TestedExplanation(Explanation):
 
 
 def add_tested_causes(
-    connection: Connection, explanation: Explanation, loaded_code: LoadedCode, value: str | None = None
+    connection: Connection, explanation: Explanation, loaded_code: "LoadedCode | None", value: str | None = None
 ) -> TestedExplanation:
     answer = TestedExplanation(**{one.name: getattr(explanation, one.name) for one in fields(explanation)})
     views = {view.key: view for view in (answer.target, *answer.slice)}
@@ -170,9 +171,13 @@ def _add_replays(
     answer: TestedExplanation,
     views: Mapping[SpanKey, SpanView],
     decisions: list[SpanKey],
-    loaded_code: LoadedCode,
+    loaded_code: "LoadedCode",
     marks: Mapping[SpanKey, str],
 ) -> None:
+    # Slow to load, and only for those who name code to run.
+    from whyspan.replaying.causes import Investigation
+    from whyspan.replaying.experiment import Effort
+
     target = answer.target.key
     upstream = Upstream(connection, target)
     investigation = Investigation(upstream, loaded_code, Effort())
@@ -279,6 +284,8 @@ def _alike(replay: Replay, one: Cause, other: Cause) -> bool:
 
 
 def _root_cause(cause: Cause, views: Mapping[SpanKey, SpanView], onward: list[Hop], at_fault: bool) -> RootCause:
+    from whyspan.replaying.causes import weakest
+
     is_tool = _key(cause) in views and views[_key(cause)].kind == TOOL
     return RootCause(
         **_key(cause)._asdict(),

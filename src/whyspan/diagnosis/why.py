@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from whyspan.contract.errors import WhyspanError
+from whyspan.contract.loadable import Load
 from whyspan.diagnosis.advice import add_advice
 from whyspan.diagnosis.explain import Answers, explain
 from whyspan.diagnosis.tested import TestedExplanation, add_tested_causes
 from whyspan.otlp.span import SpanKey
 from whyspan.query.connect import Location, Source, open_snapshot
 from whyspan.query.targets import find_target
-from whyspan.replaying.loading import Load, LoadedCode
 from whyspan.store.database import Connection
+
+if TYPE_CHECKING:
+    from whyspan.replaying.loading import LoadedCode
 
 Ids = str | Sequence[str]
 
@@ -56,7 +59,7 @@ class WhyQuery:
         self.target = target
         self.connection = connection
         self.value, self._expected = value, expected
-        self._loaded_code = LoadedCode(load)
+        self._loaded_code = _loaded(load)
 
     def read_answers(self, right: Ids, wrong: Ids) -> Answers:
         cleared, blamed = (
@@ -72,6 +75,15 @@ class WhyQuery:
         answer = add_tested_causes(self.connection, untested, self._loaded_code, self.value)
         add_advice(answer)
         return answer
+
+
+def _loaded(load: Load) -> "LoadedCode | None":
+    if isinstance(load, tuple | list) and not load:
+        return None
+    # It brings the SDK with it, which takes as long to load as an answer does to find.
+    from whyspan.replaying.loading import LoadedCode
+
+    return LoadedCode(load)
 
 
 @contextmanager

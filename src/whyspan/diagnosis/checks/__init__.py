@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from whyspan.contract.findings import CHECKS_ENTRY_POINTS
+from whyspan.contract.plugins import entry_points
 from whyspan.diagnosis.checks import contradictions, copying, joins, omissions, records, results, staleness, statements
 from whyspan.diagnosis.checks.mismatch import Mismatch
 from whyspan.diagnosis.exchanges import Exchange
