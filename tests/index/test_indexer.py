@@ -86,14 +86,13 @@ def test_only_traces_with_new_spans_are_derived_again(indexed_traces):
     assert stored_ids() == ids_of(old, late, new)
 
 
-def test_a_patient_caller_indexes_a_growing_trace_only_a_few_times(indexed_traces, monkeypatch):
-    monkeypatch.setattr(indexer, "CHEAP_REDO_BYTES", 0)
+def test_a_patient_caller_indexes_a_growing_trace_only_a_few_times(indexed_traces):
     store, spans = Store(".whyspan"), Spans()
     root = spans.add("agent")
     for _ in range(30):
         store.append([spans.add("turn", root)])
         with suppress(NotWorthwhileError):
-            refresh_index(store, patient=True)
+            refresh_index(store, redo_bytes=0)
     assert 4 <= len(indexed_traces) <= 9
     store.append([root])
     assert stored_ids() == ids_of(spans)

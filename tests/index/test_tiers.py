@@ -82,7 +82,7 @@ def test_columns_give_the_structure_that_reading_each_span_gives(seed):
     stored = to_table(thicket(seed, traces=60))
     tables, left = structure.structure_of(stored)
     rows = {table: [] for table in TABLES}
-    for trace_id, spans in groupby(from_table(stored), lambda span: span.trace_id):
+    for trace_id, spans in groupby(from_table(stored.sort_by("trace_id")), lambda span: span.trace_id):
         if trace_id not in left:
             add_trace(add_records(list(spans), rows), rows, content=False)
     assert len(left) < 15
@@ -120,6 +120,19 @@ def test_ordinary_spans_are_not_read_one_by_one(monkeypatch):
     tables, left = structure.structure_of(to_table(spans[1:]))  # Its root has not ended.
     assert (len(tables["nodes"]), left, tables["gaps"]["witnesses"].to_pylist()) == (201, set(), [200])
     assert len(read) < 20
+
+
+def test_a_growing_trace_has_its_content_read_only_when_asked(monkeypatch, read_traces):
+    monkeypatch.setattr(indexer, "ONE_PASS_BYTES", 80_000)
+    spans, store = Spans(), Store(".whyspan")
+    agent, unread = Agent(spans, Clock(), "Count the stock."), []
+    for turn in range(3):
+        first = len(spans)
+        for shelf in range(4):
+            agent.call("count", {"shelf": shelf}, f"{turn} boxes " * 100)
+        store.append(spans[first:])
+        unread.append(refresh_index(store)[1].unread)
+    assert (unread, read_traces) == ([0, 1, 1], [])
 
 
 def test_an_added_dialect_sees_every_span_whole(monkeypatch):

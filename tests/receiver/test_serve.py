@@ -41,8 +41,8 @@ def test_upkeep_indexes_compacts_and_prunes():
     assert names_in_store() == ["new"] * 2 * COMPACT_INPUTS
 
 
-def test_upkeep_catches_up_with_a_growing_trace_once_the_store_is_quiet(monkeypatch):
-    monkeypatch.setattr("whyspan.index.indexer.CHEAP_REDO_BYTES", 0)
+def test_upkeep_catches_up_with_a_growing_trace_as_time_allows(monkeypatch):
+    monkeypatch.setattr("whyspan.receiver.upkeep.REDO_BYTES_A_SECOND", 0)
     spans = Spans()
     root = spans.add("agent")
 
@@ -55,7 +55,7 @@ def test_upkeep_catches_up_with_a_growing_trace_once_the_store_is_quiet(monkeypa
         client.post(encode_protobuf([spans.add("one more", root)]))
         time.sleep(0.5)
         assert indexed_spans() == 51
-        monkeypatch.setattr("whyspan.receiver.upkeep.QUIET_SECONDS", 0)
+        monkeypatch.setattr("whyspan.receiver.upkeep.REDO_BYTES_A_SECOND", 1e9)
         eventually(lambda: indexed_spans() == 52)
         assert client.metric("whyspan_upkeep_failures_total") == 0
 

@@ -53,6 +53,7 @@ def _rare_meetings(spans):
     for start, name in enumerate(("openclaw.run", "step", "openclaw.run")):
         spans.add(name, unexported, start=start, end=start + 1)
         spans.add("step", stamped, {names.RUN_ID: "run-1"} if name == "step" else {}, start=start, end=start + 1)
+    spans.add("queued", stamped, {names.RUN_PHASE: "queued"}, start=9)
     return [unexported, stamped]
 
 

@@ -24,8 +24,8 @@ Numbers = npt.NDArray[np.int64]
 
 # With the names of its attributes, all that a built-in dialect sees of a span.
 _SHAPE = ("name", "kind", "status", "status_message", "dropped_attributes", "events", "scope")
-# Little enough that the attributes are still in the processor's cache when they are used.
-_AT_ONCE_BYTES = 2 << 20
+# Few enough that the attributes are still in the processor's cache when they are used.
+_AT_ONCE, _AT_ONCE_BYTES = 2048, 12 << 20
 # Smaller groups are read span by span.
 _LEAST_GROUP = 8
 
@@ -41,7 +41,7 @@ class Steps:
         self._numbers = {name: place for place, name in enumerate((*fields, *attributes))}
         self._rows_by_names: dict[tuple[str, ...], list[int]] = {}
         scopes: dict[str, Scope] = {}
-        at_once = max(_AT_ONCE_BYTES * len(spans) // spans["attributes"].nbytes, _LEAST_GROUP)
+        at_once = min(_AT_ONCE, 1 + _AT_ONCE_BYTES * len(spans) // spans["attributes"].nbytes)
         for first in range(0, len(spans), at_once):
             batch, own = spans.slice(first, at_once), places[first : first + at_once].tolist()
             held = dict(zip(own, map(orjson.loads, _listed(batch["attributes"].cast(pa.large_binary()))), strict=True))

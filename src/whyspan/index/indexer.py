@@ -1,5 +1,6 @@
 """Brings the index up to date with the segments. Only the traces that changed are read."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,7 +24,6 @@ __all__ = ["NotWorthwhileError", "refresh_index", "scratch_directory"]
 # For less, a second pass and the kernels' fixed cost outweigh what waiting saves.
 ONE_PASS_BYTES = 4 << 20
 _STAGE_BYTES = 512 << 20
-CHEAP_REDO_BYTES = 4 << 20
 
 
 class NotWorthwhileError(Exception):
@@ -31,12 +31,12 @@ class NotWorthwhileError(Exception):
 
 
 def refresh_index(
-    store: Store, *, grace: float | None = None, patient: bool = False, content: bool = False
+    store: Store, *, grace: float | None = None, redo_bytes: float = math.inf, content: bool = False
 ) -> tuple[list[Segment], Manifest]:
     """A snapshot of the store, and an index that covers exactly that. With `grace`, unused files are swept too.
 
     The content of what it indexes is left for later, unless that is little, or `content` asks for it in the same pass.
-    A `patient` caller gets NotWorthwhileError until a large trace has grown by half, so its cost stays linear.
+    Raises NotWorthwhileError if the spans to be indexed again outweigh the new ones by more than `redo_bytes`.
     """
     directory = store.directory / "index" / index_version()
     purge = pending_purge(store)  # Before the snapshot, which then lacks what was forgotten.
@@ -49,7 +49,7 @@ def refresh_index(
             adopt_shared_index(store, directory)
             manifest, segments = Manifest.load(directory), store.snapshot()
             for stage in _stages(manifest, segments):
-                _update(store, manifest, stage, directory, patient, content)
+                _update(store, manifest, stage, directory, redo_bytes, content)
                 manifest.save()
             if purge:
                 purge_caches(store, manifest, purge)
@@ -59,7 +59,7 @@ def refresh_index(
         with private_index(directory) as (manifest, scratch):
             segments = store.snapshot()
             for stage in _stages(manifest, segments):
-                _update(store, manifest, stage, scratch, patient, content)
+                _update(store, manifest, stage, scratch, redo_bytes, content)
     return segments, manifest
 
 
@@ -79,7 +79,7 @@ def _stages(manifest: Manifest, segments: Sequence[Segment]) -> Iterator[list[Se
 
 
 def _update(
-    store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path, patient: bool, content: bool
+    store: Store, manifest: Manifest, segments: Sequence[Segment], directory: Path, redo_bytes: float, content: bool
 ) -> None:
     if not segments:
         manifest.parts = []
@@ -88,22 +88,21 @@ def _update(
             candidates, arrivals = find_stale_traces(connection, store, manifest, segments)
             if candidates:
                 visits = plan_visits(connection, candidates)
-                if patient and _is_mostly_redone(visits, arrivals):
+                read = sum(visit.bytes for visit in visits)
+                new = sum(extent_of(segment.path).unpacked_bytes for segment in arrivals)
+                if read - 2 * new > redo_bytes:
                     raise NotWorthwhileError
-                _index(visits, PartWriter(connection, manifest, directory), content)
+                # A trace that keeps growing would have its content read again and again.
+                is_little = read <= ONE_PASS_BYTES and read - new <= ONE_PASS_BYTES // 8
+                _index(visits, PartWriter(connection, manifest, directory), content or is_little)
     manifest.segments = {s.name: manifest.segments.get(s.name) or extent_of(s.path)[2:] for s in segments}
-
-
-def _is_mostly_redone(visits: Sequence[Visit], arrivals: Sequence[Segment]) -> bool:
-    new = sum(extent_of(segment.path).unpacked_bytes for segment in arrivals)
-    return sum(visit.bytes for visit in visits) - new > max(2 * new, CHEAP_REDO_BYTES)
 
 
 def _index(visits: Sequence[Visit], writer: PartWriter, content: bool) -> None:
     from whyspan.index import tiers  # Slow to load, and most readers find nothing to index.
 
     writer.remove_stale_traces()
-    if content or sum(visit.bytes for visit in visits) <= ONE_PASS_BYTES:
+    if content:
         tiers.add_one_by_one(visits, writer, content=True)
     else:
         tiers.add_structure(visits, writer)

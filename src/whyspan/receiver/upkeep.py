@@ -22,11 +22,10 @@ from whyspan.store.segments import GRACE_SECONDS, Store
 # A pass has a fixed cost, so large ones are cheaper for each span.
 REST_SECONDS = 10.0
 COMPACT_INPUTS = 16
-# A large trace that is still growing is indexed again once the store is quiet, or the index is this far behind.
-QUIET_SECONDS = 60.0
+# A large trace that grows is indexed again once it has doubled, or as time allows: this takes about 1% of a core.
+REDO_BYTES_A_SECOND = 200_000
 # If the receiver uses more of a core than this, ingest needs the machine, and content and diagnosis wait.
 BUSY_SHARE = 0.5
-_MAX_WAIT_SECONDS = 300.0
 _SWEEP_SECONDS = 120.0
 _MAX_PRUNE_SECONDS = 3600.0
 
@@ -48,9 +47,8 @@ class Upkeep:
         self._diagnoser = diagnoser
         self._workers = ContentWorkers(store)
         self._is_current = False
-        self._seen: set[str] = set()
         self._indexed: set[str] = set()
-        self._last_arrival = self._last_pass = time.monotonic()
+        self._last_pass = time.monotonic()
         self._clocks = time.monotonic(), time.process_time()
         self._next_prune = 0.0
         self._stopped = threading.Event()
@@ -95,20 +93,17 @@ class Upkeep:
         if names == self._indexed and not (names and now >= self._last_pass + _SWEEP_SECONDS):
             self._is_current = True
             return
-        if names != self._seen:
-            self._seen, self._last_arrival = names, now
-        patient = now < min(self._last_arrival + QUIET_SECONDS, self._last_pass + _MAX_WAIT_SECONDS)
-        if self._index(patient):
+        if self._index(REDO_BYTES_A_SECOND * (now - self._last_pass)):
             with suppress(TimeoutError):  # Another process is at it.
                 compact(self._store, min_inputs=COMPACT_INPUTS, wait=False)
             self._indexed, self._last_pass = names, time.monotonic()
             self._is_current = True
 
-    def _index(self, patient: bool) -> bool:
+    def _index(self, redo_bytes: float) -> bool:
         """False if it is left for later, or to the receiver whose turn it is."""
         with publishing_turn(self._store) as mine, suppress(NotWorthwhileError):
             if mine:
-                refresh_index(self._store, grace=GRACE_SECONDS, patient=patient)
+                refresh_index(self._store, grace=GRACE_SECONDS, redo_bytes=redo_bytes)
                 return True
         return False
 
