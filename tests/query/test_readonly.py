@@ -50,7 +50,6 @@ def test_stops_at_the_row_limit(connection):
         ("FROM '{folder}/outside.csv'", "outside the store"),
         ("FROM '{folder}/it''s a [[]store]/segments/../../outside.csv'", "outside the store"),
         ("SELECT (FROM read_text('{folder}/outside.csv') SELECT content)", r"read_text\(\)"),
-        ("SELECT _causes_of('', '')", "does not exist"),
         ("FROM enable_logging()", r"enable_logging\(\)"),
         ("FROM query('SELECT 1')", r"query\(\)"),
     ],

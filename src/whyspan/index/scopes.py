@@ -9,6 +9,7 @@ from whyspan.contract import names
 from whyspan.index.lookup import Lookup, distinct
 
 _WRITING = (names.RESOURCE_OPERATION_WRITE, names.RESOURCE_OPERATION_DELETE)
+_OPERATIONS = (names.RESOURCE_OPERATION_READ, *_WRITING)
 
 
 def reads_and_writes(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
@@ -17,10 +18,14 @@ def reads_and_writes(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
     reads = own.filter(pc.equal(own["operation"], names.RESOURCE_OPERATION_READ))
     if not reads:
         return reads
-    uris = distinct(reads["uri"])
-    linked = lookup.of_traces("accesses", distinct(reads["writer_trace_id"]))
-    linked = linked.filter(pc.is_in(linked["span_id"], reads["writer_span_id"].combine_chunks()))
-    return _union(reads, lookup.having("accesses", "uri", uris, _WRITING), linked)
+    return _union(reads, lookup.having("accesses", "uri", distinct(reads["uri"]), _WRITING), _linked(lookup, reads))
+
+
+def accesses_of_resources(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
+    """For their stale reads and lost updates. Another's write counts with the read that it rests on."""
+    if not (own := lookup.of_traces("accesses", trace_ids)):
+        return own
+    return _union(lookup.having("accesses", "uri", distinct(own["uri"]), _OPERATIONS), _linked(lookup, own))
 
 
 def wants_and_offers(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
@@ -38,11 +43,39 @@ def sub_agents_and_parents(lookup: Lookup, trace_ids: Collection[str]) -> pa.Tab
     return _union(lookup.of_traces("phases", trace_ids), parents) if parents else parents
 
 
+def writes_and_reads(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
+    """For the `_state_edges` that leave these traces."""
+    own = lookup.of_traces("accesses", trace_ids, ["operation", "uri"])
+    uris = distinct(own["uri"].filter(pc.not_equal(own["operation"], names.RESOURCE_OPERATION_READ)))
+    return lookup.having("accesses", "uri", uris, _OPERATIONS)
+
+
+def offers_and_wants(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
+    """For the `_key_edges` that leave these traces."""
+    own = lookup.of_traces("keys", trace_ids)
+    wants = lookup.having("keys", "key", distinct(own["key"].filter(pc.invert(own["wanted"]))), [True])
+    return pa.concat_tables([wants, lookup.having("keys", "key", distinct(wants["key"]), [False])]) if wants else wants
+
+
+def parents_and_sub_agents(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
+    """For the `_delegations` that leave these traces."""
+    sessions = distinct(lookup.of_traces("phases", trace_ids, ["session_id"])[0])
+    named = lookup.having("phases", "parent_session_id", sessions)
+    if not (children := named.filter(named["rootless"])):
+        return children
+    return _union(children, lookup.having("phases", "session_id", distinct(children["parent_session_id"])))
+
+
 def phases_of_runs(lookup: Lookup, run_ids: Collection[str]) -> pa.Table:
     """For the state of these runs: their traces, and those in which an attempt takes up or follows a span of theirs."""
     own = distinct(lookup.having("phases", "run_id", run_ids)["trace_id"])
     later = (lookup.having("phases", column, own)["trace_id"] for column in ("queued_trace_id", "follows_trace_id"))
     return lookup.of_traces("phases", own.union(*map(distinct, later)))
+
+
+def _linked(lookup: Lookup, accesses: pa.Table) -> pa.Table:
+    linked = lookup.of_traces("accesses", distinct(accesses["writer_trace_id"]))
+    return linked.filter(pc.is_in(linked["span_id"], accesses["writer_span_id"].combine_chunks()))
 
 
 def _union(*tables: pa.Table) -> pa.Table:

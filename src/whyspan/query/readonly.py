@@ -12,7 +12,6 @@ from typing import Any
 import duckdb
 
 from whyspan.contract.errors import WhyspanError
-from whyspan.index.macros import replace_indexed_macros
 from whyspan.index.views import Snapshot
 from whyspan.query.connect import Location, Options, open_snapshot
 from whyspan.store.database import Connection, sql_file
@@ -42,7 +41,6 @@ def open_readonly(store: Location | None, options: Options) -> Snapshot:
     """A snapshot for `run_select`. It can open only the store's own files, and its settings are locked."""
     snapshot = open_snapshot(store, options, content=True)
     connection = snapshot.connection
-    replace_indexed_macros(connection)
     directories = {os.path.dirname(path) for path in [*(s.path for s in snapshot.segments), *_view_files(connection)]}
     connection.execute("SET allowed_directories = ?", [sorted(directories)])
     # The store may be on the same disk.
