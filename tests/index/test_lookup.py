@@ -4,6 +4,7 @@ import gc
 import json
 import weakref
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support.stores import traces
 from whyspan.contract import names
 from whyspan.diagnosis.why import WhyQuery
 from whyspan.graph.tables import EdgeRow
-from whyspan.index import parts, upstream_edges
+from whyspan.index import macros, parts, upstream_edges
 from whyspan.index.indexer import refresh_index
 from whyspan.index.lookup import Lookup, narrowed
 from whyspan.index.macros import create_plain_macros
@@ -85,17 +86,24 @@ def test_upstream_edges_equal_those_of_the_whole_store(world, steps, monkeypatch
     kinds = set()
     for trace_id in trace_ids(spans)[::9]:
         create_list(connection, "wanted", "trace_id", [trace_id])
-        whole = connection.sql(sql_file("whyspan.index", "reachable")).order("ALL").fetchall()
+        whole = (
+            connection.sql(sql_file("whyspan.index", "reachable").format(near="", far="cause_")).order("ALL").fetchall()
+        )
         edges = load_upstream_edges(connection, [trace_id])
         assert edges == [EdgeRow(*row) for row in whole]
         kinds |= {(edge.type, edge.evidence) for edge in edges}
     assert kinds >= {("state", "derived"), ("message", "derived"), ("session", "declared"), ("retry", "declared")}
 
 
-def test_causes_equals_the_macro_in_plain_sql(world):
+@pytest.mark.parametrize(
+    ("macro", "steps"),
+    [("causes", 1000), ("effects", 1000), pytest.param("effects", 1, marks=pytest.mark.live("a second"))],
+)
+def test_a_slice_equals_the_macro_in_plain_sql(world, macro, steps, monkeypatch):
     _, connection = world
-    query = "SELECT node.span_id, cause.* FROM _nodes AS node, causes(node.span_id) AS cause ORDER BY ALL"
-    single = "FROM causes((SELECT arg_max(span_id, start_ns) FROM _nodes WHERE kind = 'run'))"
+    monkeypatch.setattr(upstream_edges, "_most_steps", lambda _: steps)
+    query = f"SELECT node.span_id, found.* FROM _nodes AS node, {macro}(node.span_id) AS found ORDER BY ALL"
+    single = f"FROM {macro}((SELECT list(span_id ORDER BY start_ns)[20] FROM _nodes WHERE kind = 'run'))"
     indexed = [(found.description, found.fetchall()) for found in map(connection.sql, (query, single))]
     with connection.cursor() as cursor:
         cursor.begin()
@@ -103,7 +111,34 @@ def test_causes_equals_the_macro_in_plain_sql(world):
         assert indexed == [(found.description, found.fetchall()) for found in map(cursor.sql, (query, single))]
         cursor.rollback()
     assert all(rows for _, rows in indexed)
-    assert connection.sql("FROM causes(NULL) UNION ALL FROM causes('') UNION ALL FROM causes('é')").fetchall() == []
+    assert connection.sql(f"FROM {macro}(NULL) UNION ALL FROM {macro}('') UNION ALL FROM {macro}('é')").fetchall() == []
+
+
+@pytest.mark.live("some seconds")
+@pytest.mark.parametrize("steps", [0, 1000])
+def test_a_wide_slice_is_left_to_sql(world, steps, monkeypatch):
+    spans, connection = world
+    monkeypatch.setattr(upstream_edges, "_most_steps", lambda _: steps)
+    queries = [f"FROM effects('{spans[2].span_id}')", f"FROM causes('{spans[-2].span_id}')"]
+    walked = [connection.sql(query).fetchall() for query in queries]
+    monkeypatch.setattr(macros, "_MOST_NODES", 1)
+    monkeypatch.setattr(macros, "_wide_slices", wide := mock.Mock(wraps=macros._wide_slices))
+    assert [connection.sql(query).fetchall() for query in queries] == walked
+    assert wide.called
+
+
+@pytest.mark.live("some seconds")
+def test_the_edges_that_leave_a_trace_equal_those_of_the_whole_store(world):
+    spans, connection = world
+    kinds = set()
+    every = connection.table("edges").fetchall()
+    for chosen in (set(trace_ids(spans)[first::8]) for first in range(8)):
+        edges = upstream_edges.DownstreamEdges.on(connection)
+        edges._read(chosen)
+        whole = [row for row in every if row[0] in chosen]
+        assert sorted(edge[:6] for edge in edges.into(chosen)) == sorted(row[:6] for row in whole)
+        kinds |= {row[4:6] for row in whole}
+    assert kinds >= {("state", "derived"), ("message", "derived"), ("session", "declared"), ("retry", "declared")}
 
 
 def test_reads_are_judged_as_in_the_whole_store(world):
@@ -124,7 +159,7 @@ def test_runs_and_targets_are_as_in_the_whole_store(world):
             assert cursor.execute("FROM _run_states WHERE run_id = ?", [run[0]]).fetchall() == [run]
         assert "".join(targets.find_target(connection, run[0])) == run[-1]
     for trace_id in trace_ids(spans)[::12]:
-        assert targets.find_target(connection, trace_id[:12]) == targets._latest_failure(connection, trace_id)
+        assert targets.find_target(connection, trace_id[:12]) == targets._key_of(targets._best(connection, trace_id))
 
 
 def test_spans_come_once_and_are_found_by_any_prefix(world):
@@ -155,6 +190,7 @@ def test_a_question_opens_no_other_part_or_segment():
     target = targets.find_target(connection, asked[0].span_id)
     assert write.key in {view.key for view in WhyQuery(connection, target).answer().slice}
     assert (write.span_id,) in connection.execute("SELECT span_id FROM causes(?)", [target.span_id]).fetchall()
+    assert (asked[-1].span_id,) in connection.execute("SELECT span_id FROM effects(?)", [target.span_id]).fetchall()
 
 
 def test_span_ids_from_a_counter_are_told_apart():

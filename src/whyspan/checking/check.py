@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Unpack
 
 from whyspan.checking.content import check_content
-from whyspan.checking.report import Report, run_check
+from whyspan.checking.report import Report, check_since, run_check
 from whyspan.query.connect import Location, Options, connect
 
 
@@ -21,6 +21,6 @@ def check(
     ...     print(finding.message)
     """
     with connect(store, **options) as connection:
-        report = run_check(connection, since)
+        report = check_since(connection, since) if since else run_check(connection)
         silent = check_content(connection, since, options.get("ignore", ())) if content else []
         return replace(report, findings=[*silent, *report.findings])

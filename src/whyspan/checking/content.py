@@ -9,6 +9,7 @@ from whyspan.diagnosis.checks import examine
 from whyspan.diagnosis.exchanges import Exchanges
 from whyspan.diagnosis.subgraph import Subgraph
 from whyspan.findings.policy import nanoseconds
+from whyspan.index.lookup import Lookup, narrowed
 from whyspan.index.slices import load_traces
 from whyspan.store.database import Connection, sql_file
 
@@ -17,10 +18,11 @@ _TRACES_AT_ONCE = 100
 
 def check_content(connection: Connection, since: datetime | None = None, ignore: Collection[str] = ()) -> list[Finding]:
     """A finding's code is the name of its check."""
-    window = {"since_ns": nanoseconds(since) if since else 0}
-    trace_ids = [
-        each for (each,) in connection.execute(sql_file("whyspan.checking", "traces_since"), window).fetchall()
-    ]
+    lookup, since_ns = Lookup.of(connection), nanoseconds(since) if since else 0
+    files = lookup.files("nodes", [part for part in lookup.manifest.parts if part.last_ns >= since_ns])
+    with narrowed(connection, {"nodes": files}) as cursor:
+        found = cursor.execute(sql_file("whyspan.checking", "traces_since"), {"since_ns": since_ns}).fetchall()
+    trace_ids = [each for (each,) in found]
     findings: list[Finding] = []
     for start in range(0, len(trace_ids), _TRACES_AT_ONCE):
         for trace in load_traces(connection, trace_ids[start : start + _TRACES_AT_ONCE]):

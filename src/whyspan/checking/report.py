@@ -1,10 +1,14 @@
 """Is any chain broken, and how much of the work is under the contract?"""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from whyspan.contract.findings import ERROR, Finding
 from whyspan.findings.policy import nanoseconds
+from whyspan.findings.surroundings import finding_tables
+from whyspan.index.lookup import Lookup, narrowed
+from whyspan.index.stretches import TooWideError, traces_since
 from whyspan.store.database import Connection, fetch_rows, sql_file
 
 
@@ -42,6 +46,15 @@ class Report:
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.level == ERROR]
+
+
+def check_since(connection: Connection, since: datetime) -> Report:
+    """What `run_check` says. A finding takes its time from a span, so only the traces with one so late are judged."""
+    with suppress(TooWideError):
+        recent = traces_since(Lookup.of(connection), nanoseconds(since))
+        with narrowed(connection, finding_tables(connection, recent)) as cursor:
+            return run_check(cursor, since)
+    return run_check(connection, since)
 
 
 def run_check(connection: Connection, since: datetime | None = None) -> Report:

@@ -3,6 +3,7 @@
 A rule is a query in sql/rules/ with the columns code, trace_id, span_id, run_id, session_id, service, time_ns and
 message. It may also give level, and sampling_explains: true where losing a whole trace could cause the finding,
 and absent_trace_id: the trace that lacks a span, if that is not the finding's own.
+The rows of other traces that a rule reads must be among those that surroundings.py gathers.
 """
 
 import time
@@ -29,6 +30,8 @@ class _Settings(NamedTuple):
     grace: float
     require_contract: bool
     sampled: bool
+    has_own_rules: bool
+    """Rules that may read any row of the store."""
 
 
 class _CatalogueRow(NamedTuple):
@@ -40,7 +43,8 @@ class _CatalogueRow(NamedTuple):
 
 def create_run_views(connection: Connection, policy: Policy) -> None:
     as_of = nanoseconds(policy.as_of) if policy.as_of else time.time_ns()
-    settings = _Settings(as_of, policy.final, policy.timeout, policy.grace, policy.require_contract, policy.sampled)
+    judged_by = (policy.require_contract, policy.sampled, bool(policy.rules) or policy.drift)
+    settings = _Settings(as_of, policy.final, policy.timeout, policy.grace, *judged_by)
     create_table(connection, "_settings", to_arrow(_Settings, [settings]))
     define(connection, sql_file("whyspan.findings", "runs"))
 

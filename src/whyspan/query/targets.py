@@ -1,14 +1,17 @@
 """From what a user typed to the span that is meant."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from whyspan.contract.errors import WhyspanError
+from whyspan.findings.surroundings import run_tables
 from whyspan.formats import ids
-from whyspan.index.lookup import Lookup, distinct, narrowed, tuples
+from whyspan.index.lookup import Lookup, narrowed, tuples
 from whyspan.index.marks import mark_tables
 from whyspan.index.scopes import phases_of_runs
+from whyspan.index.stretches import TooWideError, newest
 from whyspan.otlp.span import SpanKey
-from whyspan.store.database import Connection, fetch_rows, sql_file
+from whyspan.store.database import Connection, Row, fetch_rows, sql_file
 
 
 def find_target(connection: Connection, given: str | None = None) -> SpanKey:
@@ -17,8 +20,7 @@ def find_target(connection: Connection, given: str | None = None) -> SpanKey:
     The id that an imported span or trace had in its own tool serves too.
     """
     if given is None:
-        connection.execute(sql_file("whyspan.query", "hold_attempts"))
-        return _latest_failure(connection, None)
+        return _latest_failure(connection)
     matches = next(filter(None, (_matches(connection, *reading) for reading in _readings(given.strip()))), [])
     if not matches:
         raise WhyspanError(f"no span, trace or run has the id {given!r}; `whyspan runs` lists the runs")
@@ -31,7 +33,7 @@ def find_target(connection: Connection, given: str | None = None) -> SpanKey:
     if match["what"] == "run":
         return _run_span(connection, match["id"])
     if match["what"] == "trace":
-        return _failure_in(connection, match["trace_id"])
+        return _key_of(_best_among(connection, {match["trace_id"]}, match["trace_id"]))
     return SpanKey(match["trace_id"], match["span_id"])
 
 
@@ -70,18 +72,29 @@ def _run_span(connection: Connection, run_id: str) -> SpanKey:
         return SpanKey(**fetch_rows(cursor, sql_file("whyspan.query", "run_span"), {"run_id": run_id})[0])
 
 
-def _failure_in(connection: Connection, trace_id: str) -> SpanKey:
-    lookup = Lookup.of(connection)
-    tables = {table: lookup.of_traces(table, [trace_id]) for table in ("nodes", "phases")}
-    tables |= mark_tables(connection, [trace_id])
-    run_ids = distinct(tables["nodes"]["run_id"]) | distinct(tables["phases"]["run_id"])
-    with narrowed(connection, tables | {"phases": phases_of_runs(lookup, run_ids)}) as cursor:
-        cursor.execute(sql_file("whyspan.query", "hold_attempts"))
-        return _latest_failure(cursor, trace_id)
+def _latest_failure(connection: Connection) -> SpanKey:
+    with suppress(TooWideError):
+        for since_ns, trace_ids in newest(Lookup.of(connection)):
+            found = _best_among(connection, trace_ids)
+            # No span of an older trace can come before this one.
+            if found and found["is_failure"] and not found["recovered"] and found["time_ns"] >= since_ns:
+                return _key_of(found)
+    return _key_of(_best(connection))
 
 
-def _latest_failure(connection: Connection, trace_id: str | None) -> SpanKey:
-    rows = fetch_rows(connection, sql_file("whyspan.query", "latest_failure"), {"trace": trace_id})
-    if not rows:
+def _best_among(connection: Connection, trace_ids: set[str], asked: str | None = None) -> Row | None:
+    tables = run_tables(Lookup.of(connection), trace_ids) | mark_tables(connection, trace_ids)
+    with narrowed(connection, tables) as cursor:
+        return _best(cursor, asked)
+
+
+def _best(connection: Connection, asked: str | None = None) -> Row | None:
+    """`asked` is a trace that the user named."""
+    connection.execute(sql_file("whyspan.query", "hold_attempts"))
+    return next(iter(fetch_rows(connection, sql_file("whyspan.query", "latest_failure"), {"trace": asked})), None)
+
+
+def _key_of(found: Row | None) -> SpanKey:
+    if not found:
         raise WhyspanError("there are no spans to explain yet")
-    return SpanKey(**rows[0])
+    return SpanKey(found["trace_id"], found["span_id"])
