@@ -64,8 +64,10 @@ def timeline(snapshot: CachedSnapshot, given: Parameters) -> Row:
 
 
 def delegation(snapshot: CachedSnapshot, given: Parameters) -> Row:
-    snapshot.need("findings")
-    return {"sessions": agents_of_spans(snapshot.rows, span_graph(snapshot, given).nodes)}
+    refs = span_graph(snapshot, given).nodes
+    with snapshot.judging(each.partition(":")[0] for each in refs) as judged:
+        judged.need("findings")
+        return {"sessions": agents_of_spans(judged.rows, refs)}
 
 
 def conversation(snapshot: CachedSnapshot, given: Parameters) -> Row:
@@ -84,11 +86,14 @@ def conversation(snapshot: CachedSnapshot, given: Parameters) -> Row:
 def breaks(snapshot: CachedSnapshot, given: Parameters) -> Row:
     graph = span_graph(snapshot, given)
     target = graph.explanation.target
-    snapshot.need("states")
-    states = snapshot.rows(explorer_sql("state_of_work"), {"id": target.run_id or target.trace_id})
-    state = states[0] if states else {"state": None, "complaint": None}
+    with snapshot.judging([target.trace_id, *graph.trace_ids]) as judged:
+        judged.need("states")
+        states = judged.rows(explorer_sql("state_of_work"), {"ids": [target.run_id or target.trace_id]})
+        findings = judged.rows(explorer_sql("findings_of_traces"), {"ids": graph.trace_ids})
+    state = states[0] if states else {}
     return {
-        "findings": snapshot.rows(explorer_sql("findings_of_traces"), {"ids": graph.trace_ids}),
-        "problem": snapshot.problems.of_trace(target.trace_id, state.pop("trace_state", None)),
-        **state,
+        "findings": findings,
+        "problem": snapshot.problems.of_trace(target.trace_id, state.get("trace_state")),
+        "state": state.get("state"),
+        "complaint": state.get("complaint"),
     }

@@ -3,6 +3,8 @@
 import json
 import math
 from collections import Counter
+from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -10,7 +12,16 @@ from whyspan.checking.report import Coverage, CoverageGroup
 from whyspan.dialects.content import words
 from whyspan.explorer.delegation import agents_of_sessions, total
 from whyspan.explorer.parameters import Parameters
-from whyspan.explorer.snapshots import MAX_CELL_CHARACTERS, CachedSnapshot, explorer_sql
+from whyspan.explorer.snapshots import MAX_CELL_CHARACTERS, CachedSnapshot, Excerpt, explorer_sql
+from whyspan.index.stretches import (
+    SESSIONS,
+    TRACES,
+    TooWideError,
+    newest,
+    traces_having,
+    with_their_runs,
+    with_their_sessions,
+)
 from whyspan.query.runs import runs_with
 from whyspan.query.worked_queries import worked_queries
 from whyspan.store.database import Connection, Row, sql_file
@@ -18,6 +29,7 @@ from whyspan.store.database import Connection, Row, sql_file
 MAX_PAGE = 1000
 _NOTHING = "SELECT NULL::VARCHAR WHERE false"
 _MAX_TREES = 500
+_TOTALS = ("total", "states", "complaints", "sources", "cost", "unpriced_calls")
 _SAFE_INTEGERS = range(-(2**53), 2**53)
 
 
@@ -27,7 +39,12 @@ def runs(snapshot: CachedSnapshot, given: Parameters) -> Row:
     text, limit, offset = given.text("q"), given.number("limit", 50, MAX_PAGE), given.number("offset", 0, 10**9)
     with_findings = bool(filters["finding"]) or given.flag("findings")
     with_states = with_findings or filters["state"] or filters["complained"] or not given.flag("quick")
-    snapshot.need("states" if with_states else "work")
+    asked: Row = filters | {"q": text, "found": [], "limit": limit, "offset": offset}
+    needed = "states" if with_states else "work"
+    if given.flag("early") and not (text or any(filters.values()) or snapshot.has(needed)):
+        with suppress(TooWideError):
+            return _newest_runs(snapshot, asked, with_states=with_states, with_findings=with_findings)
+    snapshot.need(needed)
     known_states = explorer_sql("known_states" if with_states else "unknown_states")
     chosen = explorer_sql("chosen").format(
         states=known_states,
@@ -37,31 +54,64 @@ def runs(snapshot: CachedSnapshot, given: Parameters) -> Row:
     # One more than the page needs tells whether there is a next one.
     with_text = _with_text(snapshot, text, chosen, filters, offset + limit + 1) if text and words(text) else {}
     query = explorer_sql("page").format(chosen=chosen, mentioned=explorer_sql("mentioned") if text else _NOTHING)
-    rows: dict[str, Row] = {
-        row["id"]: row | {"findings": [] if with_findings else None, "match": with_text.get(row["id"])}
-        for row in snapshot.rows(query, filters | {"q": text, "found": [*with_text], "limit": limit, "offset": offset})
-    }
-    for row in rows.values():
-        row["problem"] = snapshot.problems.of_trace(row["trace_id"], row.pop("trace_state"))
+    rows = {row["id"]: row for row in snapshot.rows(query, asked | {"found": [*with_text]})}
     if with_findings:
-        for found in snapshot.rows(explorer_sql("findings_of_work"), {"ids": list(rows)}):
-            rows[found.pop("work_id")]["findings"].append(found)
+        _add_findings(snapshot, rows)
     facets = snapshot.rows(explorer_sql("facets").format(states=known_states))
     states: Counter[str] = Counter()
     for facet in facets:
         states[facet["state"]] += facet["count"]
-    return {
-        "version": snapshot.version,
+    return _page_of_runs(snapshot, rows, with_text) | {
         "total": states.total(),
-        "matches": max([row.pop("matches") for row in rows.values()], default=0),
         "more_matches": len(with_text) > offset + limit,
         "states": dict(states) if with_states else None,
         "complaints": sum(facet["complaints"] for facet in facets) if with_states else None,
         "sources": sorted({facet["source"] for facet in facets} - {None}),
         "cost": total(facet["cost"] for facet in facets),
         "unpriced_calls": total(facet["unpriced_calls"] for facet in facets) or 0,
-        "runs": list(rows.values()),
     }
+
+
+def _newest_runs(snapshot: CachedSnapshot, asked: Row, *, with_states: bool, with_findings: bool) -> Row:
+    """The same rows from the newest traces alone, and so with no totals."""
+    chosen = explorer_sql("chosen").format(states=explorer_sql("unknown_states"), flagged=_NOTHING, in_session=_NOTHING)
+    query = explorer_sql("page").format(chosen=chosen, mentioned=_NOTHING)
+    for since_ns, trace_ids in newest(snapshot.lookup):
+        # A row's time is cut to the microsecond, which an older trace may share.
+        since = datetime(1970, 1, 1) + timedelta(microseconds=since_ns // 1000 + 1)
+        with snapshot.listing(with_their_runs(snapshot.lookup, trace_ids)) as excerpt:
+            excerpt.need("work")
+            if _is_full(page := excerpt.rows(query, asked | {"since": since}), asked):
+                break
+    rows = {row["id"]: row for row in page}
+    if with_states:
+        with snapshot.judging(row["trace_id"] for row in page) as judged:
+            judged.need("states")
+            for state in judged.rows(explorer_sql("state_of_work"), {"ids": list(rows)}):
+                rows[state["id"]] |= state
+            if with_findings:
+                _add_findings(judged, rows)
+    return _page_of_runs(snapshot, rows, {}) | dict.fromkeys(_TOTALS) | {"more_matches": True}
+
+
+def _is_full(page: list[Row], asked: Row) -> bool:
+    """With one more match than the page needs, there is a next one."""
+    return bool(page and page[0]["matches"] > asked["offset"] + asked["limit"])
+
+
+def _add_findings(judged: CachedSnapshot | Excerpt, rows: dict[str, Row]) -> None:
+    for row in rows.values():
+        row["findings"] = []
+    for found in judged.rows(explorer_sql("findings_of_work"), {"ids": list(rows)}):
+        rows[found.pop("work_id")]["findings"].append(found)
+
+
+def _page_of_runs(snapshot: CachedSnapshot, rows: dict[str, Row], with_text: dict[str, Row]) -> Row:
+    for id, row in rows.items():
+        row |= {"findings": row.get("findings"), "match": with_text.get(id)}
+        row["problem"] = snapshot.problems.of_trace(row["trace_id"], row.pop("trace_state"))
+    matches = max([row.pop("matches") for row in rows.values()], default=0)
+    return {"version": snapshot.version, "matches": matches, "runs": list(rows.values())}
 
 
 def _with_text(snapshot: CachedSnapshot, text: str, chosen: str, filters: Row, most: int) -> dict[str, Row]:
@@ -87,13 +137,32 @@ def findings(snapshot: CachedSnapshot, _: Parameters) -> Row:
 
 
 def sessions(snapshot: CachedSnapshot, given: Parameters) -> Row:
+    asked: Row = {"limit": given.number("limit", 100, _MAX_TREES), "offset": given.number("offset", 0, 10**9)}
+    asked |= {"q": given.text("q"), "since_ns": 0}
+    if given.flag("early") and not (asked["q"] or (snapshot.has("trees") and snapshot.has("findings"))):
+        with suppress(TooWideError):
+            return _newest_sessions(snapshot, asked)
     snapshot.need("trees")
-    snapshot.need("findings")
-    page = {"limit": given.number("limit", 100, _MAX_TREES), "offset": given.number("offset", 0, 10**9)}
-    trees = snapshot.rows(explorer_sql("page_of_trees"), {"q": given.text("q"), **page})
+    return _page_of_sessions(snapshot, snapshot.rows(explorer_sql("page_of_trees"), asked))
+
+
+def _newest_sessions(snapshot: CachedSnapshot, asked: Row) -> Row:
+    """The same rows from the newest traces alone, and so with no total."""
+    for since_ns, trace_ids in newest(snapshot.lookup):
+        with snapshot.listing(with_their_sessions(snapshot.lookup, trace_ids)) as excerpt:
+            excerpt.need("trees")
+            if _is_full(trees := excerpt.rows(explorer_sql("page_of_trees"), asked | {"since_ns": since_ns}), asked):
+                break
+    scopes = {scope for tree in trees for scope in tree["scopes"]}
+    with snapshot.judging(traces_having(snapshot.lookup, (*SESSIONS, *TRACES), scopes)) as judged:
+        return _page_of_sessions(judged, trees) | {"total": None}
+
+
+def _page_of_sessions(judged: CachedSnapshot | Excerpt, trees: list[Row]) -> Row:
+    judged.need("findings")
     scopes = [scope for tree in trees for scope in tree["scopes"]]
-    agents = agents_of_sessions(snapshot.rows, scopes)
-    known = {row["session_id"]: row for row in snapshot.rows(explorer_sql("sessions"), {"ids": scopes})}
+    agents = agents_of_sessions(judged.rows, scopes)
+    known = {row["session_id"]: row for row in judged.rows(explorer_sql("sessions"), {"ids": scopes})}
     members: dict[str, list[Row]] = {}
     for agent in agents:
         members.setdefault(agent["session_id"], []).append(agent)

@@ -3,11 +3,16 @@
 import threading
 import time
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from whyspan.explorer.problems import ProblemFinder
-from whyspan.index.lookup import cursor_on
+from whyspan.findings.surroundings import finding_tables, run_tables
+from whyspan.index.lookup import Lookup, cursor_on, narrowed
+from whyspan.index.stretches import TooWideError, with_their_runs
 from whyspan.query.connect import Options, open_snapshot
 from whyspan.query.console import Console
 from whyspan.query.readonly import QueryResult
@@ -29,6 +34,24 @@ def explorer_sql(name: str) -> str:
     return sql_file("whyspan.explorer", name)
 
 
+class Excerpt:
+    """Answers as a snapshot does, from the rows about some traces. For one thread."""
+
+    def __init__(self, cursor: Connection) -> None:
+        self._cursor = cursor
+        self._tables: set[str] = set()
+        cursor.execute(sql_file("whyspan.query", "hold_attempts"))
+
+    def rows(self, query: str, parameters: Row | None = None) -> list[Row]:
+        return fetch_rows(self._cursor, query, parameters)
+
+    def need(self, table: str) -> None:
+        for name in (*_MADE_FROM.get(table, ()), table):
+            if name not in self._tables:
+                self._cursor.execute(explorer_sql(name).format(temp="TEMP"))
+                self._tables.add(name)
+
+
 class CachedSnapshot:
     """One snapshot, shared by threads."""
 
@@ -37,6 +60,7 @@ class CachedSnapshot:
         self.version = version
         self._connection = open_snapshot(cache.store, cache.options).connection
         self._connection.execute(explorer_sql("macros"))
+        self.lookup = Lookup.of(self._connection)
         self._opened = time.monotonic()
         self._console = cache.console
         self._tables: set[str] = set()
@@ -60,8 +84,30 @@ class CachedSnapshot:
                 with self._connection.cursor() as cursor:
                     with self._locks["attempts"]:
                         cursor.execute(explorer_sql("attempts"))
-                    cursor.execute(explorer_sql(table))
+                    cursor.execute(explorer_sql(table).format(temp=""))
                 self._tables.add(table)
+
+    def has(self, table: str) -> bool:
+        return table in self._tables
+
+    @contextmanager
+    def listing(self, trace_ids: set[str]) -> Iterator[Excerpt]:
+        """For all that is said of these traces without their findings."""
+        with narrowed(self._connection, run_tables(self.lookup, trace_ids)) as cursor:
+            yield Excerpt(cursor)
+
+    @contextmanager
+    def judging(self, trace_ids: Iterable[str]) -> Iterator["Excerpt | CachedSnapshot"]:
+        """For the findings and states of these traces and their runs, from whichever has them sooner."""
+        tables: Mapping[str, pa.Table] = {}
+        if not self.has("states"):
+            with suppress(TooWideError):
+                tables = finding_tables(self._connection, with_their_runs(self.lookup, set(trace_ids)))
+        if tables:
+            with narrowed(self._connection, tables) as cursor:
+                yield Excerpt(cursor)
+        else:
+            yield self
 
     def analyse(self, key: Hashable, work: Callable[[Connection], Result]) -> Result:
         """Analyses keep scratch tables on the connection, so they take turns. The last few results are kept."""

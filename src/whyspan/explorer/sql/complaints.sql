@@ -1,5 +1,5 @@
 -- The rows of the overview against which negative feedback stands. What is said outside a trace's runs counts for them.
-CREATE TABLE _explorer_complaints AS
+CREATE {temp} TABLE _explorer_complaints AS
 WITH said AS MATERIALIZED (SELECT trace_id, run_id, reason FROM marks JOIN _nodes USING (trace_id, span_id))
 SELECT id, min(reason) AS complaint
 FROM (

@@ -1,5 +1,5 @@
 -- The state of each row of the overview. The `traces` view decides wherever it has the trace.
-CREATE TABLE _explorer_states AS
+CREATE {temp} TABLE _explorer_states AS
 SELECT
     id,
     CASE

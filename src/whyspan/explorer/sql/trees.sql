@@ -1,12 +1,12 @@
 -- Each session with the one that delegated to it, and the top of its tree. Agent work with no session stands as its trace.
-CREATE TABLE _explorer_trees AS
+CREATE {temp} TABLE _explorer_trees AS
 WITH RECURSIVE
 firsts AS (
     SELECT
         coalesce(session_id, trace_id) AS scope,
         bool_or(session_id IS NOT NULL) AS is_session,
         max(coalesce(end_ns, start_ns)) AS end_ns,
-        unnest(arg_min({'trace_id': trace_id, 'span_id': parent_span_id}, (start_ns, -end_ns)))
+        unnest(arg_min(struct_pack(trace_id, span_id := parent_span_id), (start_ns, -end_ns)))
     FROM _nodes
     WHERE session_id IS NOT NULL OR kind IN ('agent', 'model', 'tool')
     GROUP BY scope

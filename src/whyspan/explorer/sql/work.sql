@@ -1,6 +1,6 @@
 -- What the overview lists: every run, every trace that has none, and what a trace with runs does outside them.
 -- Its states are in states.sql, since they must wait for the findings.
-CREATE TABLE _explorer_work AS
+CREATE {temp} TABLE _explorer_work AS
 WITH
 totals AS MATERIALIZED (
     SELECT

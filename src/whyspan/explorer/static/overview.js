@@ -44,41 +44,47 @@ export function overviewView() {
   const content = [h("section.primary", figures, toolbar, filters, list), aside];
   const element = h(".page.overview", content);
   const source = h("select.button", { "aria-label": "Source", onchange: chooseSource });
-  let [parameters, listing, health] = [null, null, null];
+  let [parameters, listing, totals, health, isLarge] = [null, null, {}, null, false];
 
   function chooseSource() {
     location.assign(changed({ source: source.value, offset: null }));
   }
 
   function paint() {
-    if (!listing.total) return element.querySelector(".welcome") ?? fill(element, welcome());
+    if (listing.total === 0) return element.querySelector(".welcome") ?? fill(element, welcome());
     if (!list.isConnected) fill(element, content);
-    fill(figures, headline(listing, health));
-    fill(filters, chips(listing, parameters));
+    fill(figures, headline(totals, health));
+    fill(filters, chips(totals, parameters));
     // Drawn anew, an open list of options would close.
-    if (source.length !== listing.sources.length + 1) {
-      const options = ["", ...listing.sources].map((value) => h("option", { value }, value || "Any source"));
-      fill(sources, listing.sources.length > 0 && fill(source, options));
+    if (totals.sources && source.length !== totals.sources.length + 1) {
+      const options = ["", ...totals.sources].map((value) => h("option", { value }, value || "Any source"));
+      fill(sources, totals.sources.length > 0 && fill(source, options));
     }
     source.value = parameters.source ?? "";
-    const { runs, matches: total, more_matches: more } = listing;
+    const { runs, matches, more_matches: hasMore } = listing;
+    // An early list has no filter, so the last total stands in for its count.
+    const [total, more] = listing.total === null && totals.total >= matches ? [totals.total, false] : [matches, hasMore];
     const pages = pager({ offset: Number(parameters.offset ?? 0), shown: runs.length, total, more, limit: PAGE });
     list.ariaBusy = "false";
     fill(list, runs.length ? [runTable(runs), pages] : noMatch());
   }
 
-  async function load(whole) {
-    listing = await getRuns("runs", { ...parameters, limit: PAGE, findings: whole, quick: !whole });
+  async function load(what) {
+    listing = await getRuns("runs", { ...parameters, limit: PAGE, ...what });
+    if (listing.total === null) isLarge = true;
+    else totals = listing;
     paint();
   }
 
   // Findings take longest, and the states rest on them, so the first list does not wait for them.
+  // Nor do the states wait for the totals of a large store.
   async function refresh() {
     try {
-      if (!health) await load(false);
+      if (!health) await load({ early: true, quick: true });
+      if (isLarge) await load({ early: true, findings: true });
       health = await getFindings("findings");
       fill(aside, findingsPanel(health.groups), coveragePanel(health.coverage));
-      await load(true);
+      await load({ findings: true });
     } catch (error) {
       fill(list, problem(error)).ariaBusy = "false";
     }
@@ -101,11 +107,11 @@ function headline(listing, health) {
   const figure = (label, value) => h(".figure", h("span.muted", label), h("strong", value));
   const findings = health?.groups.reduce((sum, group) => sum + group.count, 0);
   return [
-    figure("Runs and traces", number(listing.total)),
+    figure("Runs and traces", listing.total ? number(listing.total) : "…"),
     figure("Failed", count("failed")),
     figure("Broken or never ended", count("broken", "never_started", "never_finished")),
     figure("Findings", health ? number(findings) : "…"),
-    figure("Cost", cost(listing) || "–"),
+    figure("Cost", listing.total ? cost(listing) || "–" : "…"),
   ];
 }
 
@@ -115,7 +121,7 @@ function chips({ states, total, complaints }, parameters) {
   const ordered = Object.keys(states ?? {}).sort((a, b) => TONES.indexOf(tone(a)) - TONES.indexOf(tone(b)));
   const { state: chosen, finding, session, complained } = parameters;
   return [
-    chip("all", { state: null }, !chosen, "All", h("span.count", number(total))),
+    chip("all", { state: null }, !chosen, "All", h("span.count", total ? number(total) : "…")),
     ordered.map((state) => {
       const mark = h("span.tinted", { class: tone(state) }, stateIcon(state));
       return chip(state, { state }, state === chosen, mark, stateName(state), h("span.count", number(states[state])));
@@ -133,7 +139,7 @@ function chips({ states, total, complaints }, parameters) {
         !!complained,
         h("span.tinted.bad", icon("thumbs_down")),
         "Thumbs down",
-        h("span.count", number(complaints)),
+        h("span.count", number(complaints ?? 0)),
       ),
     session && chip("session", { session: null }, true, `Session ${session} ×`),
   ];

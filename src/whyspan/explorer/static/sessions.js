@@ -17,12 +17,19 @@ export function sessionsView() {
   const element = h(".page", h("section.primary", h(".toolbar", h("h1", "Sessions"), search.element), list));
   let parameters = null;
 
+  /** Whether it has counted the whole store. */
+  async function load(early) {
+    const { agents, trees, matches, total } = await get("sessions", { ...parameters, limit: PAGE, early });
+    const [offset, more] = [Number(parameters.offset ?? 0), total === null];
+    const pages = pager({ offset, shown: trees, total: matches, more, limit: PAGE });
+    const open = ({ target }) => ({ href: href("why", { id: target }) });
+    fill(list, agents.length ? [agentTable(agents, open), pages] : none(parameters));
+    return !more;
+  }
+
   async function refresh() {
     try {
-      const { agents, trees, matches } = await get("sessions", { ...parameters, limit: PAGE });
-      const pages = pager({ offset: Number(parameters.offset ?? 0), shown: trees, total: matches, limit: PAGE });
-      const open = ({ target }) => ({ href: href("why", { id: target }) });
-      fill(list, agents.length ? [agentTable(agents, open), pages] : none(parameters));
+      if (!(await load(true))) await load(false);
     } catch (error) {
       fill(list, problem(error));
     }
