@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,8 @@ LONGEST_PLACEHOLDER = 40
 _PLACEHOLDER = re.compile(
     r"\s*(n/a|<not specified>|<?_*redacted_*>?|\[redacted[^\]]*\]|<[\w .]+: not recorded>)\s*", re.I
 )
+# Neither a placeholder nor a container begins with one of these.
+_PLAIN_OPENINGS = frozenset(string.ascii_letters + string.digits) - set("nNrR")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _ZEROS = re.compile(r"\.(?<=\d\.)(?:0+|(\d*[1-9])0+)(?![\w]|\.\d)")
@@ -73,7 +76,11 @@ def fields(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, An
         return
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from fields(item, key, depth + 1)
+            # Most are plain text, which needs no further call.
+            if type(item) is str and item[:1] in _PLAIN_OPENINGS and depth < _MAX_DEPTH:
+                yield key, item
+            else:
+                yield from fields(item, key, depth + 1)
     elif isinstance(value, list):
         for item in value:
             yield from fields(item, name, depth + 1)

@@ -27,6 +27,7 @@ _MESSAGE_TYPES = {
 _CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "function")
 _PROVIDER_CALL_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use")
 _RESULT_ENDINGS = ("tool_call_response", "tool-result", "tool_result", "_call_output")
+_RESPONSE_KEYS = {"type", "id", "response"}
 _REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking", "redacted-reasoning", "reasoning_content")
 _MEDIA_TYPES = ("blob", "image", "audio", "video", "binary")
 _BODY_KEYS = ("parts", "contents", "content", "message", "text", "message_content", "refusal", "blocks")
@@ -108,7 +109,7 @@ def _collect_all(messages: Any, role: str, parts: list[Part]) -> None:
             if (
                 kind == TEXT
                 and type(said := get("content")) is str
-                and len(said) > LONGEST_PLACEHOLDER
+                and (len(said) > LONGEST_PLACEHOLDER or (len(part) == 2 and recorded(said)))
                 and said[0] != "<"
             ):
                 parts.append(Part(speaker, TEXT, said))
@@ -116,6 +117,8 @@ def _collect_all(messages: Any, role: str, parts: list[Part]) -> None:
                 parts.append(
                     Part(ASSISTANT, CALL, get("arguments"), call_id or None, tool, get("builtin") is True or None)
                 )
+            elif kind == "tool_call_response" and part.keys() == _RESPONSE_KEYS and type(call_id := part["id"]) is str:
+                parts.append(Part(TOOL_ROLE, RESULT, part["response"], call_id or None))
             else:
                 _collect(part, speaker, 1, parts)
 

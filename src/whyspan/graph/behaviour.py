@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
+from operator import attrgetter
 
 from whyspan.dialects.content import as_text
 from whyspan.dialects.messages import OMITTED
@@ -26,7 +27,7 @@ class Behaviour:
     def __init__(self, trace: Trace, flow: Flow | None = None) -> None:
         """`flow` may cover more traces than this one."""
         self._trace = trace
-        self.nodes = sorted(trace.order, key=lambda node: node.span.start_ns)
+        self.nodes = sorted(trace.order, key=attrgetter("span.start_ns"))
         self.flow = flow or Flow(self.nodes)
         self.handoffs = list(handoffs(self.nodes, self.flow))
         self.step_limits = step_limits(self.nodes)

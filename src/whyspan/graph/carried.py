@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, count, islice
 from typing import Any
 
 from whyspan.dialects.content import as_text, fields, is_distinctive, phrase, words
@@ -56,9 +56,11 @@ class Results:
         return self._makers[key]
 
     def advance(self, reader: Node) -> None:
-        while self._waiting and self._waiting[0][-1].ended_before(reader):
-            *_, by_passage, node = heapq.heappop(self._waiting)
-            for text in dict.fromkeys([_result_text(node), *(_passages(node) if by_passage else ())]):
+        waiting = self._waiting
+        while waiting and waiting[0][-1].ended_before(reader):
+            _, _, _, by_passage, node = heapq.heappop(waiting)
+            whole = _result_text(node)
+            for text in dict.fromkeys([whole, *_passages(node)]) if by_passage else (whole,) if whole else ():
                 opening = words(text[:_HEAD_CHARACTERS])
                 # The last word may have been cut.
                 if len(opening) <= _HEAD_WORDS or (head := tuple(opening[:_HEAD_WORDS])) in self._read_heads:
@@ -90,22 +92,22 @@ class Results:
             for node, result in self._unread.pop(head):
                 self._add(node, result)
         found: list[int] = []
-        if self._trie.keys().isdisjoint(text):
+        if not self._trie:
             return found
-        place = 0
-        while place < len(text):
+        done = 0
+        for place in compress(count(), map(self._trie.__contains__, text)):
+            if place < done:
+                continue
             lengths: list[int] = []
-            branch, ahead = self._trie.get(text[place]), place + 1
+            branch, ahead = self._trie[text[place]], place + 1
             while branch:
                 lengths += branch.get(_ENDS, ())
                 branch, ahead = branch.get(text[ahead]) if ahead < len(text) else None, ahead + 1
-            step = 1
             for length in sorted(lengths, reverse=True) if lengths else ():
                 if (key := self._keys.get(tuple(text[place : place + length]))) is not None:
                     found.append(key)
-                    step = length
+                    done = place + length
                     break
-            place += step
         return found
 
 

@@ -1,6 +1,7 @@
 """Derives from content what fed what: calls asked for, and results and messages carried into later inputs."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from whyspan.dialects.content import as_text
@@ -18,6 +19,7 @@ HANDOFF, GRAPH, MESSAGE, SAME_CALL = "handoff", "graph", "message", "same_call"
 
 _MAX_PLAIN_INPUT_CHARACTERS = 4000
 _MAX_DETAIL_CHARACTERS = 100
+_BY_START = attrgetter("span.start_ns", "span.span_id")
 _Item = TypeVar("_Item")
 
 
@@ -55,10 +57,13 @@ class Flow:
         self._received: dict[Node, dict[Node, str]] = {}
         self._replies: dict[str, list[Node]] = {}
         self._results = Results()
-        for node in sorted(filter(_has_content, nodes), key=lambda node: (node.span.start_ns, node.first)):
+        ordered = sorted(filter(_has_content, nodes), key=attrgetter("span.start_ns", "first"))
+        # One kind of work at a time is quicker.
+        conversations = {node: node.step.conversation for node in ordered if node.step.kind == MODEL}
+        for node in ordered:
             step = node.step
             if step.kind == MODEL:
-                self._read_model(node)
+                self._read_model(node, *conversations[node])
             elif step.kind in (TOOL, AGENT) and (asked := self.requests.answer(node)):
                 self.asked_by[node] = asked[0]
                 self.histories.add_tool(node, asked[0])
@@ -76,8 +81,7 @@ class Flow:
             if not maker.contains(node) and not _is_handed_down(node):
                 self.edges.append(Derived(maker, node, CARRIED))
 
-    def _read_model(self, model: Node) -> None:
-        prompt, reply = model.step.conversation
+    def _read_model(self, model: Node, prompt: list[Part], reply: list[Part]) -> None:
         sources: list[Sequence[Node]] = []
         received: dict[Node, str] = {}
         previous = None
@@ -101,11 +105,10 @@ class Flow:
             # What an earlier call in this prompt had received is upstream already, so a long history costs few edges.
             new = received.keys() - self._received[previous].keys() if previous else received.keys()
             named = model.step.previous_response_id
-            self.edges += (
-                Derived(maker, model, received[maker], maker.step.call_id or named, maker in unrecorded and not named)
-                for maker in sorted(new, key=lambda maker: (maker.span.start_ns, maker.span.span_id))
-                if not maker.contains(model)
-            )
+            for maker in sorted(new, key=_BY_START):
+                if not maker.contains(model):
+                    is_assumed = maker in unrecorded and not named
+                    self.edges.append(Derived(maker, model, received[maker], maker.step.call_id or named, is_assumed))
         self.requests.add_model(model)
         for part in reply:
             if part.type == TEXT:
@@ -113,9 +116,7 @@ class Flow:
 
     def _unrecorded(self, model: Node, received: dict[Node, str], previous: Node | None) -> dict[Node, str]:
         """The call that it continues and that call's tools, as far as its recorded prompt does not show them."""
-        last_seen = previous or next(
-            (self.asked_by[each] for each in reversed(received) if each in self.asked_by), None
-        )
+        last_seen = previous or next(filter(None, map(self.asked_by.get, reversed(received))), None)
         if not (earlier := self.histories.add_model(model, last_seen)):
             return {}
         causes = {earlier: HISTORY, **dict.fromkeys(self.histories.lost_results(model), TOOL_RESULT)}

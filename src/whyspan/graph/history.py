@@ -116,8 +116,10 @@ class Histories:
 
 def _lacks_its_start(prompt: Sequence[Part]) -> bool:
     """Where a provider keeps the history, a prompt opens with a result, and most spans say no more than that."""
-    first = next((part for part in prompt if part.role != SYSTEM), None)
-    return first is not None and (first.type == OMITTED or (first.type == RESULT and first.call_id is not None))
+    for part in prompt:
+        if part.role != SYSTEM:
+            return part.type == OMITTED or (part.type == RESULT and part.call_id is not None)
+    return False
 
 
 def _begin_alike(earlier: Node, later: Node) -> bool:

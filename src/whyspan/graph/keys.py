@@ -90,7 +90,7 @@ def key_rows(trace: Trace, flow: Flow) -> Iterator[KeyRow]:
 def _offer(node: Node, edge_type: str, *parts: object, early_ns: int = 0) -> KeyRow:
     session, time_ns = node.step.session_id, min(node.span.start_ns, MAX_NS) - early_ns
     within = session if parts[0] == session and edge_type != MESSAGE else None
-    return KeyRow(*node.span.key, edge_type, False, key_of(*parts), time_ns, within)
+    return KeyRow(node.span.trace_id, node.span.span_id, edge_type, False, key_of(*parts), time_ns, within)
 
 
 def _want(node: Node, edge_type: str, *parts: object) -> KeyRow:

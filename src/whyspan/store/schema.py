@@ -85,8 +85,11 @@ def json_pieces(values: Sequence[Any], picks: np.ndarray) -> pa.Array:
 def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None = None) -> list[Span]:
     """Spans with equal resources get the same `Resource`, also across calls that pass the same `shared`."""
     shared = {} if shared is None else shared
-    columns = {name: table.column(name).to_pylist() for name in SCHEMA.names if name not in SHARED_COLUMNS}
-    columns["attributes"] = map(orjson.loads, columns["attributes"])
+    columns = {
+        name: _parsed(table.column(name)) if name == "attributes" else table.column(name).to_pylist()
+        for name in SCHEMA.names
+        if name not in SHARED_COLUMNS
+    }
     for name, part in (("events", Event), ("links", Link)):
         columns[name] = [
             [] if text == "[]" else [part(**item) for item in orjson.loads(text)] for text in columns[name]
@@ -94,6 +97,17 @@ def from_table(table: pa.Table | pa.RecordBatch, shared: dict[str, Any] | None =
     for name, kind in SHARED_COLUMNS.items():
         columns[name] = _shared_objects(table.column(name), kind, shared)
     return list(map(Span, *columns.values()))
+
+
+def _parsed(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """The JSON is parsed where it lies, without a copy."""
+    parsed: list[Any] = []
+    column = column.cast(pa.large_string())
+    for chunk in filter(len, column.chunks if isinstance(column, pa.ChunkedArray) else [column]):
+        _, offsets, text = chunk.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset).tolist()
+        parsed += map(orjson.loads, map(memoryview(text).__getitem__, map(slice, bounds, bounds[1:])))
+    return parsed
 
 
 def _shared_objects(column: pa.Array | pa.ChunkedArray, kind: type, shared: dict[str, Any]) -> list[Any]:
