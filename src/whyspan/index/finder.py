@@ -1,10 +1,11 @@
 """Tells which parts of the index may have a value, without opening their tables.
 
 A part's finder is a sorted file of 32-bit marks. Two values may share a mark, which only costs a needless reading.
+Ids are sought by the thousand, so each has two marks, and a part must have both.
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,10 @@ def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
             with pq.ParquetFile(tables[table]) as file:
                 rows = file.read([column, qualifier] if qualifier else [column], use_threads=False)
             if not qualifier:
-                found.append(marks_of(rows[column], [None]))
+                found.append(marks_of(rows[column], [None]).ravel())
                 continue
             for kind in rows[qualifier].unique():
-                found.append(marks_of(rows[column].filter(pc.equal(rows[qualifier], kind)), [kind.as_py()]))
+                found.append(marks_of(rows[column].filter(pc.equal(rows[qualifier], kind)), [kind.as_py()]).ravel())
     marks = np.sort(np.concatenate(found))
     # An id has the same mark in every column.
     path.write_bytes(marks[np.append(True, marks[1:] != marks[:-1])].astype(_MARK).tobytes())
@@ -67,18 +68,26 @@ def open_finder(path: str) -> Marks:
 
 
 def has_mark(finder: Marks, lowest: Marks, highest: Marks) -> bool:
-    """Whether it has one in any of these ranges."""
-    return finder.searchsorted(lowest).tobytes() != finder.searchsorted(highest, "right").tobytes()
+    """Whether it has one in any of these ranges; or, given rows of ranges, in every range of some row."""
+    lowest, highest = lowest.reshape(len(lowest), -1), highest.reshape(len(highest), -1)
+    for column in range(lowest.shape[1]):
+        nearest = finder.take(finder.searchsorted(lowest[:, column]), mode="clip")
+        if not (within := (lowest[:, column] <= nearest) & (nearest <= highest[:, column])).any():
+            return False
+        lowest, highest = lowest[within], highest[within]
+    return True
 
 
-def marks_of(values: pa.Array | pa.ChunkedArray, kinds: Iterable[Any]) -> Marks:
-    """For each value with each value of its second column. Integers are hashes already."""
+def marks_of(values: pa.Array | pa.ChunkedArray, kinds: Sequence[Any]) -> Marks:
+    """A row for each value with each value of its second column. Integers are hashes already."""
     if pa.types.is_integer(values.type):
-        plain = values.to_numpy().astype(np.uint32)
+        plain = values.to_numpy().astype(np.uint32)[:, None]
     else:
         texts = values.unique().drop_null().cast(pa.binary()).to_pylist()
-        plain = np.fromiter(map(zlib.crc32, texts), np.uint32, len(texts))
-    return np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds])
+        spellings = [texts, [text[::-1] for text in texts]] if None in kinds else [texts]
+        plain = np.stack([np.fromiter(map(zlib.crc32, each), np.uint32, len(texts)) for each in spellings], axis=1)
+    marks = np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds])
+    return marks[marks[:, 0].argsort()]  # A search is quicker in order.
 
 
 def span_marks(ids: pa.Array) -> Marks:
