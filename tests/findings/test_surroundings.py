@@ -16,7 +16,7 @@ from whyspan.explorer import listings
 from whyspan.explorer.parameters import Parameters
 from whyspan.explorer.snapshots import CachedSnapshot, SnapshotCache
 from whyspan.findings.surroundings import finding_tables
-from whyspan.index import stretches
+from whyspan.index import indexer, stretches
 from whyspan.index.indexer import refresh_index
 from whyspan.index.lookup import narrowed
 from whyspan.query import targets
@@ -40,12 +40,22 @@ def short_stretches(monkeypatch):
 def week(request, tmp_path_factory):
     """A store of several parts, its options and a connection. Some deadlines have passed, and some have not."""
     store = Store(tmp_path_factory.mktemp("week"))
-    for batch in Week(request.param).batches(4):
-        store.append(batch)
-        manifest = refresh_index(store)[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(indexer, "ONE_PASS_BYTES", 0)  # So that the first question finds the content unread.
+        for batch in Week(request.param).batches(4):
+            store.append(batch)
+            manifest = refresh_index(store)[1]
     assert len(manifest.parts) > 3
     options = {"as_of": moment(SECONDS), "timeout": 1000, "expect_sessions": ["first", "absent"]}
     return store.location, options, whyspan.connect(store.location, **options), Random(request.param)
+
+
+@live
+def test_a_check_since_a_time_is_that_of_the_whole_store(week):
+    *_, connection, chance = week
+    for since in (moment(SECONDS * chance.uniform(share, share + 0.1)) for share in (0.9, 0.6, 1.1)):
+        with connection.cursor() as cursor:
+            assert check_since(connection, since) == run_check(cursor, since)
 
 
 @live
@@ -63,14 +73,6 @@ def test_findings_and_states_of_any_traces_are_those_of_the_whole_store(week):
                 found = cursor.sql(f"SELECT trace_id, * FROM {view} ORDER BY ALL").fetchall()
                 assert [row for row in found if row[0] in chosen] == [row for row in rows if row[0] in chosen]
     assert len({row[1] for row in whole[0]}) > 15
-
-
-@live
-def test_a_check_since_a_time_is_that_of_the_whole_store(week):
-    *_, connection, chance = week
-    for since in (moment(SECONDS * chance.uniform(share, share + 0.1)) for share in (0.6, 0.9, 1.1)):
-        with connection.cursor() as cursor:
-            assert check_since(connection, since) == run_check(cursor, since)
 
 
 @live

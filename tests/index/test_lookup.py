@@ -6,15 +6,18 @@ import weakref
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import whyspan
+from tests.support.agents import Agent, Clock
 from tests.support.spans import Spans, link
 from tests.support.stores import traces
 from whyspan.contract import names
 from whyspan.diagnosis.why import WhyQuery
 from whyspan.graph.tables import EdgeRow
-from whyspan.index import macros, parts, upstream_edges
+from whyspan.index import finder, indexer, macros, parts, upstream_edges
 from whyspan.index.indexer import refresh_index
 from whyspan.index.lookup import Lookup, narrowed
 from whyspan.index.macros import create_plain_macros
@@ -201,6 +204,27 @@ def test_span_ids_from_a_counter_are_told_apart():
     lookup = Lookup(manifest, [])
     assert lookup.parts_with_span(spans[1].span_id) == manifest.parts[1:2]
     assert lookup.parts_with_span("0000") == manifest.parts
+
+
+def test_an_id_that_shares_one_mark_with_a_part_does_not_open_it():
+    [[first, second]] = marks = finder.marks_of(pa.array(["some run"]), [None])
+    assert finder.has_mark(np.sort(marks[0]), marks, marks)
+    assert not any(finder.has_mark(np.array([0, mark], np.uint32), marks, marks) for mark in (first, second))
+
+
+def test_effects_wait_only_for_the_content_of_their_session(monkeypatch):
+    monkeypatch.setattr(indexer, "ONE_PASS_BYTES", 0)
+    spans, clock = Spans(), Clock()
+    first = Agent(spans, clock, "Where is my order?", session="asked")
+    first.say("It left the depot on Tuesday.")
+    second = Agent(spans, clock, "And when will it come?", session="asked")
+    second.history[1:1] = first.history[1:]
+    second.say("On Friday.")
+    Agent(spans, clock, "Hello", session="other").say("Good morning to you.")
+    connection = whyspan.connect(spans.stored())
+    found = connection.execute("SELECT span_id FROM effects(?)", [first.model.span_id]).fetchall()
+    assert (second.model.span_id,) in found
+    assert Lookup.of(connection).manifest.unread == 1
 
 
 def test_a_slice_stops_where_it_reaches_only_the_start_of_a_trace():

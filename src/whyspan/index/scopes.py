@@ -32,7 +32,7 @@ def wants_and_offers(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
     """For `_key_edges`."""
     own = lookup.of_traces("keys", trace_ids)
     wants = own.filter(own["wanted"])
-    offers = lookup.having("keys", "key", distinct(wants["key"]), [False])
+    offers = _keys_like(lookup, wants, wanted=False)
     return pa.concat_tables([wants, offers]) if offers else offers
 
 
@@ -53,8 +53,8 @@ def writes_and_reads(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
 def offers_and_wants(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
     """For the `_key_edges` that leave these traces."""
     own = lookup.of_traces("keys", trace_ids)
-    wants = lookup.having("keys", "key", distinct(own["key"].filter(pc.invert(own["wanted"]))), [True])
-    return pa.concat_tables([wants, lookup.having("keys", "key", distinct(wants["key"]), [False])]) if wants else wants
+    wants = _keys_like(lookup, own.filter(pc.invert(own["wanted"])), wanted=True)
+    return pa.concat_tables([wants, _keys_like(lookup, wants, wanted=False)])
 
 
 def parents_and_sub_agents(lookup: Lookup, trace_ids: Collection[str]) -> pa.Table:
@@ -71,6 +71,15 @@ def phases_of_runs(lookup: Lookup, run_ids: Collection[str]) -> pa.Table:
     own = distinct(lookup.having("phases", "run_id", run_ids)["trace_id"])
     later = (lookup.having("phases", column, own)["trace_id"] for column in ("queued_trace_id", "follows_trace_id"))
     return lookup.of_traces("phases", own.union(*map(distinct, later)))
+
+
+def _keys_like(lookup: Lookup, keys: pa.Table, *, wanted: bool) -> pa.Table:
+    """Keys come from content. One that is bound to a session waits only for the content of that session."""
+    if keys and lookup.manifest.unread:
+        sessions = keys["session_id"]
+        within = None if sessions.null_count else lookup.having("nodes", "session_id", distinct(sessions))
+        lookup.read_content(None if within is None else distinct(within["trace_id"]))
+    return lookup.having_so_far("keys", "key", distinct(keys["key"]), [wanted])
 
 
 def _linked(lookup: Lookup, accesses: pa.Table) -> pa.Table:
