@@ -3,19 +3,45 @@ import json
 import random
 import subprocess
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
+from tests.index.test_lookup import access, tangle
+from tests.support.agents import Agent, Clock, tool_attributes
 from tests.support.commands import WHYSPAN, cli
 from tests.support.engines import histories, spark_cluster
 from tests.support.histories import FAULTS, MODEL_CALL
 from tests.support.needs import program
-from tests.support.s3 import BUCKET, s3_server
 from tests.support.spans import EPOCH_NS, Spans, link
+from whyspan.checking.report import Coverage
+from whyspan.cli.render_check import print_report
+from whyspan.contract import names
 from whyspan.maintenance.tasks import compact, prune
 from whyspan.store.segments import Store
+
+
+def across_traces(middle):
+    """Faults that only several traces together show, each beside a sound case. Their minutes pass in microseconds."""
+    spans, clock = tangle(1), Clock()
+    for number in range(6):
+        ring = [spans.add("ring") for _ in range(number + 2)]
+        for cause, effect in pairwise([*ring, *ring[: number % 2]]):
+            effect.links = [link(cause, "input")]
+        for time, operation in enumerate(["read", "read", "write", "write"]):
+            access(spans, ring[time % 2], operation, f"counter-{number}", str(max(time, 1)), time)
+        task = f"Where is the parcel {spans.new_id(12)} now"
+        agent = Agent(spans, clock, "Help")
+        agent.call("delegate", {"task": task}, "done", within=lambda _: Agent(spans, clock, task).say("Here."))  # noqa: B023
+        call = {"gen_ai.tool.call.id": agent.ask("track", {"query": task})}
+        if number % 2:
+            spans.add("track", None, tool_attributes("track", {"query": task}) | call, start=100, end=101)
+    spans.add("dropped", None, {names.DROPPED_COUNT: 1, names.DROPPED_TRACE_IDS: [agent.span.trace_id]})
+    spans.add("orphan", agent.span, parent_span_id=spans.new_id(16))
+    for span in spans:
+        span.start_ns, span.end_ns = (middle + (time - EPOCH_NS) // 10**6 for time in (span.start_ns, span.end_ns))
+    return spans
 
 
 def fill(store, spans, middle):
@@ -47,7 +73,9 @@ def test_two_workers_give_the_report_of_the_embedded_engine(tmp_path):
     program("java")
     spans = histories(4)
     ends = sorted(span.end_ns for span in spans)
-    fill(Store(".whyspan"), spans, ends[len(ends) // 2])
+    middle = ends[len(ends) // 2]
+    fill(Store(".whyspan"), spans + across_traces(middle), middle)
+    Path("mine.sql").write_text("SELECT trace_id, span_id, name AS message FROM steps")
     Path("sessions.txt").write_text("h0-s1\nnobody\n")
     # The first eighth is before the window, and the deadlines of the last quarter have not passed.
     since, as_of = (datetime.fromtimestamp(ends[len(ends) * n // 8] / 1e9, UTC).isoformat() for n in (1, 6))
@@ -56,7 +84,7 @@ def test_two_workers_give_the_report_of_the_embedded_engine(tmp_path):
         *("--expect-sessions", "sessions.txt", "--proxy-host", "proxy.example", "--ignore", "unknown_model"),
     ]
     with spark_cluster(tmp_path) as (url, environment):
-        command = [WHYSPAN, *arguments, "--engine", "spark", "--spark-master", url]
+        command = [WHYSPAN, *arguments, "--engine", "spark", "--spark-master", url, "--rule", "mine.sql"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     assert done.returncode == 1, done.stderr[-4000:]
     # The embedded engine goes second, as it moves the damaged segment aside.
@@ -65,27 +93,18 @@ def test_two_workers_give_the_report_of_the_embedded_engine(tmp_path):
     assert report == cli(*arguments).json
     codes = {finding["code"] for finding in report["findings"]}
     assert codes >= {*FAULTS.values(), "missing_session", "proxy_bypassed", "truncated", "damaged_segment"}
-    assert "stale_read" in {rule["rule"]: rule["codes"] for rule in not_run}["state"]
-    assert all(rule["rule"] in done.stderr for rule in not_run)
+    assert codes >= {"causal_cycle", "stale_read", "lost_update"}
+    assert codes >= {"lost_context", "unanswered_tool_call", "missing_consumer"}
+    assert any(finding["message"].startswith("dropped spans may be why") for finding in report["findings"])
+    assert not_run == [{"rule": "mine.sql", "codes": []}]
+    assert "mine.sql" in done.stderr
     for worker in ("worker-1", "worker-2"):
         assert any("Finished task" in log.read_text() for log in (tmp_path / worker).glob("*/*/stderr"))
 
 
-@pytest.mark.live("Spark and SeaweedFS")
-def test_an_executor_reads_from_s3_and_keeps_no_copy(monkeypatch, tmp_path):
-    from whyspan.engines.spark import executors
+@pytest.mark.live("Spark")
+def test_a_report_as_text_ends_with_the_rules_that_were_not_run(capsys):
+    from whyspan.engines.spark import RuleNotRun, SparkReport
 
-    (tmp_path / "s3").mkdir()
-    with s3_server(tmp_path / "s3") as (environment, ready):
-        for name, value in (environment | {"WHYSPAN_CACHE": str(tmp_path / "cache")}).items():
-            monkeypatch.setenv(name, value)
-        ready()
-        spans, store = Spans(), Store(f"s3://{BUCKET}/spark")
-        spans.add("child", spans.add("root"))
-        store.append(spans)
-        [name] = store.files.names("segments")
-        assert executors.replaced_by(store.location, name) == frozenset()
-        read = executors.read_segments(store.location, [pa.record_batch({"name": [name]})])
-        [indexed] = executors.index_traces(["nodes"], read)
-    assert sorted(node["name"] for node in indexed["nodes"].to_pylist()) == ["child", "root"]
-    assert not list(tmp_path.glob("cache/**/*.parquet"))
+    print_report(SparkReport([], Coverage.of([]), [RuleNotRun("mine.sql", []), RuleNotRun("drift", ["topic_drift"])]))
+    assert capsys.readouterr().out.endswith("No findings.\nRules that were not run: mine.sql; drift (topic_drift).\n")

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from pyarrow import fs
 
@@ -340,3 +341,17 @@ def test_an_index_from_before_a_forget_is_never_adopted_or_published(s3, url, ma
     take_turn(url)
     assert len(indexed) == 2 * len(traces(0))
     assert set(before).isdisjoint(objects(s3, url, sharing.FOLDER))
+
+
+@pytest.mark.live("Spark and SeaweedFS")
+def test_an_executor_of_spark_reads_from_s3_and_keeps_no_copy(url, tmp_path):
+    from whyspan.engines.spark import executors
+
+    spans, store = Spans(), Store(url)
+    spans.add("child", spans.add("root"))
+    store.append(spans)
+    [name] = store.files.names("segments")
+    assert executors.replaced_by(url, name) == frozenset()
+    [rows] = executors.index_traces(["nodes"], executors.read_segments(url, [pa.record_batch({"name": [name]})]))
+    assert sorted(node["name"] for node in rows["nodes"].to_pylist()) == ["child", "root"]
+    assert not list(tmp_path.rglob("*.parquet"))

@@ -47,11 +47,8 @@ def check(engine: str, spark_master: str, clickhouse: str | None, clickhouse_tab
         from whyspan.integrations.spark import check as check_on_spark
 
         report = check_on_spark(master=spark_master, **options)
-        names = (
-            f"{skipped.rule} ({', '.join(skipped.codes)})" if skipped.codes else skipped.rule
-            for skipped in report.not_run
-        )
-        logger.warning("rules that were not run on Spark: %s", "; ".join(names))
+        if report.not_run:
+            logger.warning("rules that were not run on Spark: %s", "; ".join(map(str, report.not_run)))
         return report
     from whyspan.checking.check import check as check_store
 

@@ -21,6 +21,8 @@ def print_report(report: "Report", *, everything: bool = False) -> None:
     errors = len(report.errors)
     summary = f"{counted(errors, 'error')}, {counted(len(report.findings) - errors, 'warning')}."
     click.secho(summary if report.findings else "No findings.", bold=True)
+    if not_run := getattr(report, "not_run", None):
+        click.secho(f"Rules that were not run: {plain('; '.join(map(str, not_run)))}.", bold=True)
 
 
 def _print_group(findings: list[Finding], everything: bool) -> None:

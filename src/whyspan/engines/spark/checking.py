@@ -21,7 +21,7 @@ from whyspan.checking.report import Coverage, CoverageGroup, Report, run_check
 from whyspan.contract.errors import WhyspanError
 from whyspan.contract.findings import CATALOGUE
 from whyspan.contract.settings import store_location
-from whyspan.engines.spark import executors
+from whyspan.engines.spark import executors, shares
 from whyspan.engines.spark.executors import SEGMENTS
 from whyspan.engines.spark.translation import Translator
 from whyspan.findings.policy import nanoseconds
@@ -35,7 +35,7 @@ from whyspan.store.segments import Store
 from whyspan.store.tombstones import Tombstone, read_tombstones
 
 PORTABLE_RULES = ("calls", "damage", "lifecycle", "missing_spans", "notes", "sessions")
-"""A test holds each of these to the same findings on both engines. One that merely translates might differ."""
+"""Those that are translated. A test holds each of these to the same findings on both engines."""
 _SMALL_TABLES = ("_tombstones", "_damaged", "_expected_sessions", "_proxy_hosts")
 _MAX_TASKS = 10_000
 # Without it, what is cached keeps hundreds of partitions however small it is, and every later stage pays for them.
@@ -48,10 +48,14 @@ class RuleNotRun:
     rule: str
     codes: list[str]
 
+    def __str__(self) -> str:
+        return f"{self.rule} ({', '.join(self.codes)})" if self.codes else self.rule
+
 
 @dataclass(frozen=True, slots=True)
 class SparkReport(Report):
     not_run: list[RuleNotRun]
+    """The rules that were asked for and left out, such as your own."""
 
 
 def check(
@@ -80,19 +84,28 @@ def check(
         rules = [translator.translate(sql_file("whyspan.findings", f"rules/{name}")) for name in PORTABLE_RULES]
         coverage = translator.translate(sql_file("whyspan.checking", "coverage"), {"since_ns": since_ns})
 
-        tables = [table for table in TABLES if f"_{table}" in translator.tables]
+        tables = [table for table in TABLES if f"_{table}" in translator.tables or table in shares.SHARED_TABLES]
         index = _index(spark, _location(source), segments, tables).persist(StorageLevel.DISK_ONLY)
         cleanup.callback(index.unpersist)
         views = {f"_{table}": index.where(index[table].isNotNull()).select(f"{table}.*") for table in tables}
-        views |= {name: _small_table(spark, local, name) for name in _SMALL_TABLES}
+        views |= {"_index": index} | {name: _small_table(spark, local, name) for name in _SMALL_TABLES}
         for name in (*views, *translator.views):
             view = views[name] if name in views else spark.sql(translator.views[name])
             # Most rules read the derived views, and Spark would work each out again for every one.
             (view if name in views else view.persist(StorageLevel.DISK_ONLY)).createOrReplaceTempView(name)
             cleanup.callback(spark.catalog.dropTempView, name)
 
-        found = reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), map(spark.sql, rules))
-        create_table(local, "_found", _wanted(found, since_ns, options.get("ignore", ())).toArrow())
+        shares.knots(spark).createOrReplaceTempView("_knots")
+        cleanup.callback(spark.catalog.dropTempView, "_knots")
+
+        parts = [*map(spark.sql, rules), shares.findings(spark, local)]
+        found = reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), parts)
+        # A report of dropped spans gives other findings a new code, so what is ignored is known only afterwards.
+        drops = views["_notes"].where(functions.col("code") == "dropped_from").toArrow()
+        local.execute("DROP VIEW _notes")
+        create_table(local, "_notes", drops)
+        ignored = () if len(drops) else options.get("ignore", ())
+        create_table(local, "_found", _wanted(found, since_ns, ignored).toArrow())
         local.execute("DROP VIEW findings")
         local.execute(sql_file("whyspan.findings", "findings").format(rules="FROM _found"))
         groups = [CoverageGroup(**row.asDict()) for row in spark.sql(coverage).collect()]
@@ -189,6 +202,9 @@ def _wanted(found: Any, since_ns: int, ignored: Sequence[str]) -> Any:
 
 def _rules_not_run() -> Iterator[RuleNotRun]:
     for file in sorted((resources.files("whyspan.findings") / "sql" / "rules").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".sql") and (name := file.name.removesuffix(".sql")) not in PORTABLE_RULES:
+        if (
+            file.name.endswith(".sql")
+            and (name := file.name.removesuffix(".sql")) not in PORTABLE_RULES + shares.SHARED_RULES
+        ):
             query = file.read_text("utf-8")
             yield RuleNotRun(name, [code for code in CATALOGUE if f"'{code}'" in query])
