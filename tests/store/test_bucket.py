@@ -21,6 +21,7 @@ from whyspan.index import indexer, sharing
 from whyspan.index.indexer import refresh_index
 from whyspan.index.manifest import Manifest, Part
 from whyspan.index.purging import request_purge
+from whyspan.index.reading import read_traces
 from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import compact, prune
 from whyspan.otlp.encoding import encode_protobuf
@@ -78,14 +79,13 @@ def take_turn(url, **options):
 @pytest.fixture
 def indexed(monkeypatch):
     """The id of each span that any machine in this process indexes, as often as it does."""
-    ids, read_traces = [], indexer.read_traces
+    ids, index = [], indexer._index
 
-    def counting(*arguments):
-        for copies in read_traces(*arguments):
-            ids.extend(span.span_id for span, *_ in copies)
-            yield copies
+    def counting(visits, *arguments):
+        ids.extend(span.span_id for copies in read_traces(visits) for span, *_ in copies)
+        index(visits, *arguments)
 
-    monkeypatch.setattr(indexer, "read_traces", counting)
+    monkeypatch.setattr(indexer, "_index", counting)
     return ids
 
 
