@@ -25,7 +25,9 @@ JOINS = ["", "=", ": ", '": "', '\\":\\"', "' = '", "\t:", " ", "user:", "_"]
 VALUES = [TAIL, f"{TAIL}@host", "ABCD2345" * 2, f"{TAIL}.{TAIL}.{TAIL}", "hunter2"]
 
 
-@pytest.mark.parametrize("by_arrow", [False, pytest.param(True, marks=pytest.mark.live("takes a second"))])
+@pytest.mark.parametrize(
+    "by_arrow", [False, pytest.param(True, marks=pytest.mark.live("more time than `make test` has"))]
+)
 def test_the_sieve_hides_nothing_from_the_rules(monkeypatch, by_arrow):
     monkeypatch.setattr("whyspan.redaction.sieves._FEW_BYTES", 0)
     if by_arrow:

@@ -79,8 +79,19 @@ def test_every_part_of_a_span_is_redacted(redact):
         field(9, field(1, b'"\n') + field(2, field(1, b'\n,"\x00'))),
         field(9, field(1, b"a.name") + field(2, field(1, b"token")))
         + field(9, field(1, b"a.value") + field(2, b"\x18\x07")),
+        field(9, field(1, b"key") + field(2, field(1, b"text")) + field(2, b"")),
+        field(9, field(1, b"key") + field(2, field(5, field(1, b"\x18\x01")) * 2)),
     ],
-    ids=["a parent of zeros", "a status in two pieces", "a key twice", "no value", "escapes", "a name and its value"],
+    ids=[
+        "a parent of zeros",
+        "a status in two pieces",
+        "a key twice",
+        "no value",
+        "escapes",
+        "a name and its value",
+        "a value in two pieces",
+        "a list in two pieces",
+    ],
 )
 def test_unusual_spellings(span_fields):
     assert quick_rows([request_of(span_fields)], True) == careful_rows([request_of(span_fields)], True)

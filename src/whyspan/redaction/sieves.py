@@ -4,7 +4,6 @@ import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +53,7 @@ def _compiled(_process: int) -> _Compiled | None:
 def _by_search(texts: Sequence[bytes], compiled: _Compiled) -> dict[int, set[int]]:
     """All as one text, since a call costs more than a short text does, and lets another thread in."""
     whole = memoryview(_BORDER.join(texts))
-    ends = list(accumulate(len(text) + len(_BORDER) for text in texts))
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + len(_BORDER))
     rules, start = {}, 0
     while start < len(whole) and (found := compiled.any_sieve.search(whole[start:])):
         # A match that begins in the border may be the next text's.
@@ -63,7 +62,7 @@ def _by_search(texts: Sequence[bytes], compiled: _Compiled) -> dict[int, set[int
         numbers = compiled.each_sieve.Match(texts[place]) or range(len(RULES))
         if possible := set(numbers) - {len(RULES)}:
             rules[place] = possible
-        start = ends[place]
+        start = int(ends[place])
     return rules
 
 

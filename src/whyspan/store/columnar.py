@@ -6,19 +6,23 @@ left to them, since they know what to reject and why. So is one with a secret in
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.descriptor_pool import DescriptorPool
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from whyspan.otlp import values
 from whyspan.otlp.span import Event, Link, Resource, Scope
 from whyspan.redaction.secrets import redact_text
 from whyspan.redaction.sifting import redact_encoded
-from whyspan.store.pairs import Pairs, Texts
+from whyspan.store.pairs import Pairs
 from whyspan.store.schema import SCHEMA, json_pieces
 
 # Typed, because Arrow searches for optional packages each time that it has to guess a type.
@@ -32,14 +36,20 @@ class Rows(NamedTuple):
     """Of each request's spans."""
 
 
+class _Handlers(NamedTuple):
+    request: Any
+    """It leaves each attribute as bytes, so that one which recurs is decoded once."""
+    pair: Any
+
+
 def protobuf_rows(bodies: Sequence[bytes], *, redact: bool) -> Rows | None:
     """None if the requests must be decoded span by span."""
-    if (handler := _handler()) is None:
+    if (handlers := _handlers()) is None:
         return None
     try:
         for body in bodies:
             TracesData.FromString(body)  # ptars panics at some lengths that protobuf refuses.
-        return _rows(handler.list_to_record_batch(bodies).column("resource_spans"), redact)
+        return _rows(handlers.request.list_to_record_batch(bodies).column("resource_spans"), handlers.pair, redact)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # A panic is no Exception. The other way names the cause, and keeps what can be kept.
@@ -47,15 +57,24 @@ def protobuf_rows(bodies: Sequence[bytes], *, redact: bool) -> Rows | None:
 
 
 @cache
-def _handler() -> Any:
+def _handlers() -> _Handlers | None:
     try:
         from ptars import HandlerPool
     except ImportError:  # It has no build for this platform.
         return None
-    return HandlerPool([TracesData.DESCRIPTOR.file]).get_for_message(TracesData.DESCRIPTOR)
+    pool = DescriptorPool()
+    for message in (KeyValue, resource_pb2.Resource, TracesData):
+        file = FileDescriptorProto.FromString(message.DESCRIPTOR.file.serialized_pb)
+        for field in (field for top in file.message_type for each in (top, *top.nested_type) for field in each.field):
+            if field.name == "attributes":
+                field.type = field.TYPE_BYTES
+                field.ClearField("type_name")
+        pool.Add(file)
+    request, pair = (pool.FindMessageTypeByName(each.DESCRIPTOR.full_name) for each in (TracesData, KeyValue))
+    return _Handlers(*map(HandlerPool([request.file]).get_for_message, (request, pair)))
 
 
-def _rows(requests: pa.ListArray, redact: bool) -> Rows:
+def _rows(requests: pa.ListArray, pair_handler: Any, redact: bool) -> Rows:
     groups = requests.values
     scoped = groups.field("scope_spans").values
     spans = scoped.field("spans").values
@@ -63,21 +82,24 @@ def _rows(requests: pa.ListArray, redact: bool) -> Rows:
     resources, scopes, status = groups.field("resource"), scoped.field("scope"), spans.field("status")
 
     holders = [spans, events, links, resources, scopes]
-    pairs = [holder.field("attributes") for holder in holders]
-    texts = [spans.field("name"), status.field("message"), events.field("name")]
+    distinct, lists = _distinct([holder.field("attributes") for holder in holders])
+    decoded = pair_handler.array_to_record_batch(distinct)
+    labels = [each.dictionary_encode() for each in (spans.field("name"), status.field("message"), events.field("name"))]
     others = [spans.field("trace_state"), links.field("trace_state"), scopes.field("name"), scopes.field("version")]
     others += [groups.field("schema_url"), scoped.field("schema_url")]
     if redact and any(
         redact_text(text) != text for column in others for text in column.unique().drop_null().to_pylist()
     ):
         raise ValueError("a secret is where one rarely is")
-    texts += [each.values.field("value").field("string_value") for each in pairs]
-    span_names, messages, event_names, *strings = _texts(texts, redact)
-    of_spans, *of_others = map(Pairs, pairs, strings, repeat(redact))
-    of_events, of_links, of_resources, of_scopes = map(Pairs.mappings, of_others)
+    strings, *texts = _texts([decoded["value"].field("string_value"), *(each.dictionary for each in labels)], redact)
+    span_names, messages, event_names = (
+        pa.array(words, pa.string()).take(each.indices) for words, each in zip(texts, labels, strict=True)
+    )
+    pairs = Pairs(decoded, strings, redact)
+    of_events, of_links, of_resources, of_scopes = map(pairs.mappings, lists[1:])
 
     [times, dropped] = _listed(events, "time_unix_nano", "dropped_attributes_count")
-    all_events = map(Event, event_names.column().to_pylist(), times, of_events, dropped)
+    all_events = map(Event, event_names.to_pylist(), times, of_events, dropped)
     link_ids = (_hex(links.field(name)).to_pylist() for name in ("trace_id", "span_id"))
     all_links = map(Link, *link_ids, of_links, *_listed(links, "flags", "trace_state", "dropped_attributes_count"))
     all_resources = map(
@@ -94,13 +116,13 @@ def _rows(requests: pa.ListArray, redact: bool) -> Rows:
         "trace_id": _valid_ids(_hex(spans.field("trace_id")), 32),
         "span_id": _valid_ids(_hex(spans.field("span_id")), 16),
         "parent_span_id": _valid_ids(pc.if_else(pc.is_in(parents, _NO_PARENT), _NULL, parents), 16),
-        "name": span_names.column(),
+        "name": span_names,
         "kind": spans.field("kind"),
         "start_ns": spans.field("start_time_unix_nano"),
         "end_ns": spans.field("end_time_unix_nano"),
         "status": status.field("code"),
-        "status_message": messages.column(),
-        "attributes": of_spans.json(),
+        "status_message": messages,
+        "attributes": pairs.json(lists[0]),
         "events": _json_lists(all_events, spans.field("events")),
         "links": _json_lists(all_links, spans.field("links")),
         "flags": spans.field("flags"),
@@ -114,13 +136,23 @@ def _rows(requests: pa.ListArray, redact: bool) -> Rows:
     return Rows(pa.table(columns, SCHEMA), np.bincount(request_of, minlength=len(requests)).tolist())
 
 
-def _texts(columns: list[pa.Array], redact: bool) -> list[Texts]:
-    """All are redacted at once, because a sifting may have to compile its pattern."""
-    encoded = [column.dictionary_encode() for column in columns]
-    raw = list(chain.from_iterable(each.dictionary.view(pa.binary()).to_pylist() for each in encoded))
+def _distinct(columns: list[pa.ListArray]) -> tuple[pa.Array, list[pa.ListArray]]:
+    """The distinct items in the order of their first use, and the columns with each item's place among those."""
+    encoded = pa.chunked_array([column.values for column in columns]).dictionary_encode()
+    distinct = encoded.chunks[-1].dictionary if encoded.chunks else columns[0].values
+    places = np.concatenate([np.empty(0, np.int32), *(chunk.indices for chunk in encoded.chunks)])
+    shares = np.split(places, np.cumsum([len(column.values) for column in columns[:-1]]))
+    return distinct, [
+        pa.ListArray.from_arrays(each.offsets, share) for each, share in zip(columns, shares, strict=True)
+    ]
+
+
+def _texts(columns: list[pa.Array], redact: bool) -> list[list[str]]:
+    """Without the nulls. All are redacted at once, because a sifting may have to compile its pattern."""
+    raw = [text for column in columns for text in column.view(pa.binary()).to_pylist() if text is not None]
     changes = redact_encoded(raw) if redact else {}
     texts = map(changes.get, range(len(raw)), map(bytes.decode, raw))
-    return [Texts(list(islice(texts, len(each.dictionary))), each.indices) for each in encoded]
+    return [list(islice(texts, len(column) - column.null_count)) for column in columns]
 
 
 def _json_lists(items: Iterable[Any], lists: pa.ListArray) -> pa.Array:

@@ -1,8 +1,8 @@
 """The attributes of many spans, events or links, from the columns that ptars gives to mappings or to JSON."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -17,71 +17,59 @@ from whyspan.redaction.secrets import redact_text
 from whyspan.redaction.spans import needs_care, pairs_among, redact_paired
 from whyspan.store.schema import json_column, json_pieces
 
-_ABSENT = pa.scalar(-1, pa.int32())
-
-
-class Texts(NamedTuple):
-    """A column of strings, with each distinct one once."""
-
-    distinct: list[str]
-    places: pa.Array
-
-    def column(self) -> pa.Array:
-        return pa.array(self.distinct, pa.string()).take(self.places)
-
 
 class Pairs:
-    """Lists of keys and values. Raises ValueError for those that only the careful way can read."""
+    """The distinct pairs of a key and a value. Raises ValueError for those that only the careful way can read."""
 
-    def __init__(self, lists: pa.ListArray, strings: Texts, redact: bool) -> None:
-        """`strings` are the pairs' string values, already redacted."""
-        self._lists, self._redact = lists, redact
-        keys = lists.values.field("key").dictionary_encode()
+    def __init__(self, pairs: pa.RecordBatch, strings: list[str], redact: bool) -> None:
+        """`strings` are the values of the pairs that hold one, already redacted."""
+        self._redact = redact
+        keys = pairs["key"].dictionary_encode()
         self._keys: list[str] = keys.dictionary.to_pylist()
         self._key_places = keys.indices.to_numpy()
-        # A pair with no value takes the first.
-        self._values: list[Any] = [None, *strings.distinct]
-        self._value_places = strings.places.fill_null(_ABSENT).to_numpy() + 1
-        if self._keys:
-            nested = self._read_other_types(lists.values.field("value"))
-            if redact:
-                self._redact_by_keys(nested)
+        self._values = np.full(len(pairs), None)
+        nested = self._read(pairs["value"], strings)
+        if redact:
+            self._redact_by_keys(nested)
 
-    def mappings(self) -> list[Attributes]:
-        keys = map(self._keys.__getitem__, self._key_places.tolist())
-        cells = map(self._values.__getitem__, self._value_places.tolist())
-        stretches = map(islice, repeat(zip(keys, cells, strict=True)), np.diff(self._lists.offsets).tolist())
-        mappings = list(map(dict, stretches))
-        return redact_paired(mappings, set(self._keys)) if self._redact else mappings
+    def mappings(self, lists: pa.ListArray) -> list[Attributes]:
+        """One for each list of the pairs' places."""
+        places = lists.values.to_numpy()
+        keys = list(map(self._keys.__getitem__, self._key_places[places].tolist()))
+        items = zip(keys, self._values[places].tolist(), strict=True)
+        mappings = list(map(dict, map(islice, repeat(items), np.diff(lists.offsets).tolist())))
+        return redact_paired(mappings, set(keys)) if self._redact else mappings
 
-    def json(self) -> pa.Array:
+    def json(self, lists: pa.ListArray) -> pa.Array:
         """That of the mappings, put together from the JSON of each distinct key and value."""
-        offsets = self._lists.offsets.to_numpy()
-        sizes = np.diff(offsets)
+        offsets, places = lists.offsets.to_numpy(), lists.values.to_numpy()
+        sizes, keys = np.diff(offsets), self._key_places[places]
         rows = np.repeat(np.arange(len(sizes)), sizes)
-        if not np.diff(np.sort(rows * len(self._keys) + self._key_places)).all() or pairs_among(set(self._keys)):
-            return json_column(self.mappings())  # A key is there twice, or one pair may make a secret of another.
+        if not np.diff(np.sort(rows * len(self._keys) + keys)).all() or pairs_among(set(self._keys)):
+            return json_column(self.mappings(lists))  # A key is there twice, or one pair may make a secret of another.
         marks = [b"}", b"{}", *(lead + orjson.dumps(key) + b":" for key in self._keys for lead in (b"{", b","))]
         # A row's pieces are a key and a value for each pair, and then its end.
         starts = 2 * offsets.astype(np.int64) + np.arange(len(offsets))
         of_keys = 2 * np.arange(len(rows)) + rows
         picks = np.empty(starts[-1], np.int64)
-        picks[of_keys] = 2 + 2 * self._key_places + (of_keys != starts[rows])
-        picks[of_keys + 1] = len(marks) + self._value_places
+        picks[of_keys] = 2 + 2 * keys + (of_keys != starts[rows])
+        picks[of_keys + 1] = len(marks) + places
         picks[starts[1:] - 1] = sizes == 0
-        _, bounds, text = json_pieces([*map(orjson.Fragment, marks), *self._values], picks).buffers()
+        used = self._values[: places.max(initial=0) + 1].tolist()
+        _, bounds, text = json_pieces([*map(orjson.Fragment, marks), *used], picks).buffers()
         row_bounds = pa.py_buffer(np.frombuffer(bounds, np.int64, len(picks) + 1)[starts])
         return pa.Array.from_buffers(pa.large_string(), len(sizes), [None, row_bounds, text])
 
-    def _read_other_types(self, value: pa.StructArray) -> np.ndarray:
+    def _read(self, value: pa.StructArray, strings: list[str]) -> np.ndarray:
         """Returns which values are nested."""
-        nested = np.zeros(len(value), bool)
+        filled, nested = _present(value.field("string_value")), np.zeros(len(value), bool)
+        self._values[filled] = np.fromiter(strings, object, len(strings))
         for field, read in _READERS.items():
             if (column := value.field(field)).null_count < len(column):
-                present = np.flatnonzero(column.is_valid().to_numpy(zero_copy_only=False))
-                if self._value_places[present].any():
+                if ((present := _present(column)) & filled).any():
                     raise ValueError("a value has two types, and ptars does not tell which came last")
-                self._set(present, map(read, column.drop_null().to_pylist()))
+                filled = filled | present
+                self._values[present] = np.fromiter(map(read, column.drop_null().to_pylist()), object)
                 nested[present] = field in _NESTED
         return nested
 
@@ -90,13 +78,12 @@ class Pairs:
             raise ValueError("a secret is in a key")
         doubtful = np.flatnonzero(nested | np.fromiter(map(needs_care, self._keys), bool)[self._key_places])
         if len(doubtful):
-            places = zip(self._key_places[doubtful].tolist(), self._value_places[doubtful].tolist(), strict=True)
-            redacted = redact_mappings([{self._keys[key]: self._values[value]} for key, value in places])
-            self._set(doubtful, (cell for mapping in redacted for cell in mapping.values()))
+            redacted = redact_mappings([{self._keys[self._key_places[at]]: self._values[at]} for at in doubtful])
+            self._values[doubtful] = np.fromiter((cell for mapping in redacted for cell in mapping.values()), object)
 
-    def _set(self, pairs: np.ndarray, cells: Iterable[Any]) -> None:
-        self._value_places[pairs] = len(self._values) + np.arange(len(pairs))
-        self._values += cells
+
+def _present(column: pa.Array) -> np.ndarray:
+    return np.asarray(column.is_valid())
 
 
 def _array(array: dict[str, list[bytes]]) -> Any:
