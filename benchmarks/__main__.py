@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from benchmarks import application, ingest, queries, teams
+from benchmarks import application, growing, ingest, queries, teams
 from benchmarks.report import table
+from benchmarks.workloads import requests
 
 
 class Size(NamedTuple):
@@ -24,22 +25,27 @@ class Size(NamedTuple):
     turns: int
     peer_steps: int
     """For MLflow. Phoenix, which is far slower, gets a fifth."""
+    jaeger_steps: int
+    """Enough for Badger to merge its tables along the way. It gets an eighth as many of chats."""
+    session: int
+    """Spans in the trace that grows."""
+    session_seconds: float
     sdk_spans: int
     runs: int
 
 
 SIZES = {
-    "quick": Size(25_600, 102_400, 2400, 100, 2560, 1024, 10_000),
-    "full": Size(1_024_000, 10_240_000, 48_000, 500, 10_240, 10_240, 1_000_000),
+    "quick": Size(25_600, 102_400, 2400, 100, 2560, 25_600, 2000, 15, 1024, 10_000),
+    "full": Size(1_024_000, 10_240_000, 48_000, 500, 10_240, 128_000, 20_000, 60, 10_240, 1_000_000),
 }
 # Each prints its own figures.
 _PROGRAMS = ("accuracy", "diagnosis", "drift", "explorer", "files")
 
 
 def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
-    def received(name: str, workload: str, spans: int) -> ingest.Figures:
+    def received(name: str, workload: str, spans: int) -> dict[str, Any]:
         shutil.rmtree(work / name, ignore_errors=True)
-        return ingest.measure_receiver(workload, spans, work / name)
+        return ingest.measure_receiver(requests(workload, spans), work / name)
 
     def asked(name: str) -> dict[str, float]:
         if not (work / name).exists():
@@ -49,6 +55,7 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
     peers = {
         "phoenix": lambda: ingest.measure_peer("phoenix", size.peer_steps // 5, size.peer_steps // 25),
         "mlflow": lambda: ingest.measure_peer("mlflow", size.peer_steps, size.peer_steps // 5),
+        "jaeger": lambda: ingest.measure_peer("jaeger", size.jaeger_steps, size.jaeger_steps // 8),
     }
     return {
         "start": application.measure_start,
@@ -61,6 +68,7 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
         "ingest-small": lambda: received("small", "steps", size.small),
         # A shared machine's speed drifts, so the peers are measured on both sides.
         **{f"{name}-again": measure for name, measure in peers.items()},
+        "ingest-growing": lambda: growing.measure_growing(size.session, size.session_seconds),
         "ingest-large": lambda: received("large", "steps", size.large),
         "queries-teams": lambda: teams.measure_teams(work / "teams", size.small),
         "queries-small": lambda: asked("small"),

@@ -1,6 +1,7 @@
 """whyspan's receiver and its peers, as processes on loopback. It reads /proc, so it needs Linux."""
 
 import http.client
+import json
 import os
 import signal
 import socket
@@ -29,6 +30,8 @@ class Server:
     environment: dict[str, str] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     senders: int = 1
+    query_port: int = 0
+    """Where it answers questions, if that is not where it takes spans."""
     pid: int = 0
 
     def post(self, bodies: Iterable[bytes]) -> None:
@@ -40,7 +43,7 @@ class Server:
                     body = next(pending, None)
                 if body is None:
                     return
-                while (status := self._request("POST", "/v1/traces", body)) in _RETRIED:
+                while (status := request(self.port, "/v1/traces", body, self.headers)[0]) in _RETRIED:
                     time.sleep(0.2)
                 if status != 200:
                     raise RuntimeError(f"{self.command[0]} answered {status}")
@@ -60,20 +63,30 @@ class Server:
         if not any(stat[0] != "Z" for stat in self._processes()):
             raise RuntimeError(f"{self.command[0]} has stopped")
         with suppress(OSError):
-            return self._request("GET", self.health) == 200
+            request(self.port, self.health)  # It may open its two ports one after the other.
+            return request(self.query_port or self.port, self.health)[0] == 200
         return False
 
     def _processes(self) -> Iterator[list[str]]:
+        """Those of its session, and their descendants: whyspan's workers have sessions of their own."""
+        stats = {}
         for path in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
-                stat = path.read_text().rpartition(")")[2].split()
-                if int(stat[3]) == self.pid:
-                    yield stat
+                stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
+        level = {pid for pid, stat in stats.items() if int(stat[3]) == self.pid}
+        while level:
+            yield from map(stats.pop, level)
+            level = {pid for pid, stat in stats.items() if int(stat[1]) in level}
 
-    def _request(self, method: str, path: str, body: bytes | None = None) -> int:
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)) as connection:
-            connection.request(method, path, body, {"Content-Type": "application/x-protobuf", **self.headers})
-            return connection.getresponse().status
+
+def request(
+    port: int, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
+) -> tuple[int, bytes]:
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=600)) as connection:
+        method = "GET" if body is None else "POST"
+        connection.request(method, path, body, {"Content-Type": "application/x-protobuf", **(headers or {})})
+        response = connection.getresponse()
+        return response.status, response.read()
 
 
 def wait_until(condition: Callable[[], bool], seconds: float = 900) -> None:
@@ -81,7 +94,7 @@ def wait_until(condition: Callable[[], bool], seconds: float = 900) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up after {seconds:g} s")
-        time.sleep(1)
+        time.sleep(0.2)
 
 
 @contextmanager
@@ -107,9 +120,9 @@ def running(server: Server, directory: Path) -> Iterator[Server]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def whyspan(store: Path) -> Server:
+def whyspan(store: Path, *flags: str) -> Server:
     port = _free_port()
-    command = [WHYSPAN, "serve", "--store", str(store), "--http-port", str(port), "--grpc-port", "0"]
+    command = [WHYSPAN, "serve", "--store", str(store), "--http-port", str(port), "--grpc-port", "0", *flags]
     return Server(command, port, "/healthz", senders=_SENDERS)
 
 
@@ -139,8 +152,38 @@ def phoenix(database: Path) -> Server:
     return Server([str(PEERS_HOME / "phoenix/bin/phoenix"), "serve"], port, "/healthz", environment)
 
 
+def jaeger(directory: Path) -> Server:
+    """As in its own cmd/jaeger/config-badger.yaml, less the archive, the health check and its metrics."""
+    port, query_port = _free_port(), _free_port()
+    badger = {"directories": dict.fromkeys(("keys", "values"), str(directory / "badger")), "ephemeral": False}
+    pipeline = {"receivers": ["otlp"], "processors": ["batch"], "exporters": ["jaeger_storage_exporter"]}
+    settings = {
+        "service": {
+            "extensions": ["jaeger_storage", "jaeger_query"],
+            "pipelines": {"traces": pipeline},
+            "telemetry": {"metrics": {"level": "none"}, "traces": {"level": "none"}},
+        },
+        "extensions": {
+            "jaeger_storage": {"backends": {"spans": {"badger": badger | {"ttl": {"spans": "48h"}}}}},
+            "jaeger_query": {
+                "storage": {"traces": "spans"},
+                "http": {"endpoint": f"127.0.0.1:{query_port}"},
+                "grpc": {"endpoint": f"127.0.0.1:{_free_port()}"},
+                "enable_tracing": False,
+            },
+        },
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}},
+        "processors": {"batch": {}},
+        "exporters": {"jaeger_storage_exporter": {"trace_storage": "spans"}},
+    }
+    (directory / "jaeger.yaml").write_text(json.dumps(settings))
+    command = [str(PEERS_HOME / "jaeger-v1.75.0/jaeger"), "--config", str(directory / "jaeger.yaml")]
+    environment = {"OTEL_TRACES_SAMPLER": "always_off", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}"}
+    return Server(command, port, "/api/v3/services", environment, query_port=query_port)
+
+
 def spans_in(database: Path) -> int:
-    """Both peers keep a table of this name."""
+    """MLflow and Phoenix both keep a table of this name."""
     with closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True, timeout=60)) as connection:
         return int(connection.execute("SELECT count(*) FROM spans").fetchone()[0])
 

@@ -54,6 +54,36 @@ class Agents:
         for number in count():
             yield from self.run(number, calls=2 * turns - 1, history=True)
 
+    def session(self, spans: int) -> Iterator[Span]:
+        """One trace of so many spans, in the order in which they end. Each turn is an agent over 3 to 7 calls."""
+        trace, clock = self._id() + self._id(), count(_EPOCH_NS, 10**7)
+        about = {"gen_ai.conversation.id": f"session-{self._id()}"}
+        agent = about | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "assistant"}
+
+        def begin(name: str, parent: Span | None, kind: int, attributes: dict[str, Any]) -> Span:
+            made = Span(trace, self._id(), parent and parent.span_id, name, kind, next(clock))
+            made.attributes, made.flags = attributes | about, FLAG_KNOWS_REMOTE
+            made.resource, made.scope = self._resource, self._scope
+            return made
+
+        def end(span: Span) -> Span:
+            span.end_ns = next(clock)
+            return span
+
+        root, left = begin("session", None, INTERNAL, {}), spans - 1
+        while left:
+            turn = begin("invoke_agent assistant", root, INTERNAL, agent)
+            calls = list(self._calls(self._random.choice((3, 5, 7)), history=False))[: left - 1]
+            for name, kind, attributes in calls:
+                call = begin(name, turn, kind, attributes)
+                if kind == INTERNAL and self._random.random() < FAILING_SHARE:
+                    call.status, call.status_message = 2, "TimeoutError: the tool did not answer"
+                    del call.attributes["gen_ai.tool.call.result"]
+                yield end(call)
+            yield end(turn)
+            left -= len(calls) + 1
+        yield end(root)
+
     def run(self, number: int, calls: int, history: bool) -> Iterator[Span]:
         trace, start = self._id() + self._id(), _EPOCH_NS + number * _TRACE_GAP_NS
         stamp = {names.RUN_ID: f"{self._id()[:8]}-{_ROUND}", names.SESSION_ID: f"session-{number // 5}-{_ROUND}"}
