@@ -82,8 +82,7 @@ def _rows(requests: pa.ListArray, pair_handler: Any, redact: bool) -> Rows:
     resources, scopes, status = groups.field("resource"), scoped.field("scope"), spans.field("status")
 
     holders = [spans, events, links, resources, scopes]
-    distinct, lists = _distinct([holder.field("attributes") for holder in holders])
-    decoded = pair_handler.array_to_record_batch(distinct)
+    decoded, lists = _distinct_pairs([holder.field("attributes") for holder in holders], pair_handler)
     labels = [each.dictionary_encode() for each in (spans.field("name"), status.field("message"), events.field("name"))]
     others = [spans.field("trace_state"), links.field("trace_state"), scopes.field("name"), scopes.field("version")]
     others += [groups.field("schema_url"), scoped.field("schema_url")]
@@ -96,6 +95,7 @@ def _rows(requests: pa.ListArray, pair_handler: Any, redact: bool) -> Rows:
         pa.array(words, pa.string()).take(each.indices) for words, each in zip(texts, labels, strict=True)
     )
     pairs = Pairs(decoded, strings, redact)
+    del decoded  # One copy of the text less.
     of_events, of_links, of_resources, of_scopes = map(pairs.mappings, lists[1:])
 
     [times, dropped] = _listed(events, "time_unix_nano", "dropped_attributes_count")
@@ -136,13 +136,13 @@ def _rows(requests: pa.ListArray, pair_handler: Any, redact: bool) -> Rows:
     return Rows(pa.table(columns, SCHEMA), np.bincount(request_of, minlength=len(requests)).tolist())
 
 
-def _distinct(columns: list[pa.ListArray]) -> tuple[pa.Array, list[pa.ListArray]]:
-    """The distinct items in the order of their first use, and the columns with each item's place among those."""
+def _distinct_pairs(columns: list[pa.ListArray], handler: Any) -> tuple[pa.RecordBatch, list[pa.ListArray]]:
+    """The distinct pairs in the order of their first use, and the columns with each pair's place among those."""
     encoded = pa.chunked_array([column.values for column in columns]).dictionary_encode()
     distinct = encoded.chunks[-1].dictionary if encoded.chunks else columns[0].values
     places = np.concatenate([np.empty(0, np.int32), *(chunk.indices for chunk in encoded.chunks)])
     shares = np.split(places, np.cumsum([len(column.values) for column in columns[:-1]]))
-    return distinct, [
+    return handler.array_to_record_batch(distinct), [
         pa.ListArray.from_arrays(each.offsets, share) for each, share in zip(columns, shares, strict=True)
     ]
 
