@@ -158,6 +158,19 @@ def test_structure_is_queried_without_reading_content(read_traces):
     assert len(read_traces) == 3
 
 
+def test_declared_edges_and_lifecycle_findings_are_whole_without_content(read_traces):
+    Store(".whyspan").append([*tangle(3), *thicket(4), *chats(2)[0]])
+    with whyspan.connect(final=True) as connection:
+        edges, findings = (
+            Counter(connection.table(view).fetchall()) for view in ("declared_edges", "lifecycle_findings")
+        )
+        assert not read_traces
+        assert edges == Counter(connection.sql("FROM edges WHERE evidence = 'declared'").fetchall())
+        codes = {finding[0] for finding in findings}
+        assert findings == Counter(each for each in connection.table("findings").fetchall() if each[0] in codes)
+    assert {"never_finished", "missing_parent", "missing_attribute"} <= codes
+
+
 def test_a_question_reads_only_its_own_traces_and_only_once(read_traces):
     spans, tops = chats(3)
     spans.stored()

@@ -7,6 +7,7 @@ The rows of other traces that a rule reads must be among those that surroundings
 """
 
 import time
+from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -21,6 +22,8 @@ from whyspan.graph.cycles import find_cycles, link_arc
 from whyspan.graph.tables import to_arrow
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, create_list, create_table, create_views, define, sql_file
+
+_LIFECYCLE_RULES = ("calls", "damage", "lifecycle", "missing_spans", "notes", "sessions")
 
 
 class _Settings(NamedTuple):
@@ -66,9 +69,16 @@ def create_findings_view(connection: Connection, policy: Policy) -> None:
         from whyspan.findings.drift import drift_rule
 
         queries.append(drift_rule(connection))
-    rules = " UNION ALL BY NAME ".join(f"(\n{query}\n)" for query in queries)
-    create_views(connection, sql_file("whyspan.findings", "findings").format(rules=rules))
+    lifecycle = findings_of([sql_file("whyspan.findings", f"rules/{name}") for name in _LIFECYCLE_RULES])
+    views = sql_file("whyspan.findings", "finding_views").format(findings=findings_of(queries), lifecycle=lifecycle)
+    (create_views if own or policy.drift else define)(connection, views)
     define(connection, sql_file("whyspan.findings", "traces"))
+
+
+def findings_of(rules: Sequence[str]) -> str:
+    """A query with the columns of `findings`."""
+    united = " UNION ALL BY NAME ".join(f"(\n{query}\n)" for query in rules)
+    return sql_file("whyspan.findings", "findings").format(rules=united)
 
 
 def _host(given: str) -> str:

@@ -46,12 +46,12 @@ class _TraceRow(NamedTuple):
 LOOKUPS: dict[str, type[Any]] = {"traces": _TraceRow}
 
 
-def attach_index_table(connection: Connection, manifest: Manifest, table: str) -> None:
+def attach_index_table(connection: Connection, manifest: Manifest, table: str, suffix: str = "") -> None:
     if paths := manifest.paths(table):
-        create_views(connection, f"CREATE VIEW _{table} AS FROM {parquet_scan(paths)}")
+        create_views(connection, f"CREATE VIEW _{table}{suffix} AS FROM {parquet_scan(paths)}")
     else:
         columns = (f'NULL::{_SQL_TYPES[column.type]} AS "{column.name}"' for column in empty_table(table).schema)
-        define(connection, f"CREATE VIEW _{table} AS SELECT {', '.join(columns)} WHERE false")
+        define(connection, f"CREATE VIEW _{table}{suffix} AS SELECT {', '.join(columns)} WHERE false")
 
 
 @cache

@@ -65,6 +65,8 @@ def _open_edges(lookup: Lookup) -> Connection:
     waiting = CONTENT_TABLES if manifest.unread else ()
     for table in (TABLES | LOOKUPS).keys() - waiting:
         attach_index_table(connection, manifest, table)
+    for table in ("links", "notes"):
+        attach_index_table(connection, manifest, table, "_so_far")
     if waiting:
         _attach_content(connection, lookup)
     for name in ("spans", "state", "crossings", "edges"):

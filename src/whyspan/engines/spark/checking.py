@@ -25,6 +25,7 @@ from whyspan.engines.spark import executors, shares
 from whyspan.engines.spark.executors import SEGMENTS
 from whyspan.engines.spark.translation import Translator
 from whyspan.findings.policy import nanoseconds
+from whyspan.findings.views import findings_of
 from whyspan.graph.tables import TABLES, to_arrow
 from whyspan.index.indexer import scratch_directory
 from whyspan.query.connect import Location, Options, connect
@@ -107,7 +108,7 @@ def check(
         ignored = () if len(drops) else options.get("ignore", ())
         create_table(local, "_found", _wanted(found, since_ns, ignored).toArrow())
         local.execute("DROP VIEW findings")
-        local.execute(sql_file("whyspan.findings", "findings").format(rules="FROM _found"))
+        local.execute(f"CREATE VIEW findings AS {findings_of(['FROM _found'])}")
         groups = [CoverageGroup(**row.asDict()) for row in spark.sql(coverage).collect()]
         return SparkReport(
             run_check(local, since).findings,

@@ -1,4 +1,3 @@
-CREATE VIEW findings AS
 SELECT
     code,
     CASE
@@ -28,4 +27,4 @@ FROM (
     )
 ) AS found
 JOIN _catalogue USING (code)
-WHERE code NOT IN (FROM _ignored);
+WHERE code NOT IN (FROM _ignored)
