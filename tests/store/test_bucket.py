@@ -18,6 +18,7 @@ from tests.support.s3 import BUCKET, READER_KEY, s3_server
 from tests.support.spans import EPOCH_NS, Spans, link
 from tests.support.stores import files_with, flip_byte, ids_of, stored_ids, traces
 from whyspan.index import indexer, sharing
+from whyspan.index.content import ContentReader
 from whyspan.index.indexer import refresh_index
 from whyspan.index.manifest import Manifest, Part
 from whyspan.index.purging import request_purge
@@ -25,6 +26,7 @@ from whyspan.index.reading import read_traces
 from whyspan.index.sharing import publishing_turn
 from whyspan.maintenance.tasks import compact, prune
 from whyspan.otlp.encoding import encode_protobuf
+from whyspan.receiver.content_workers import read_due_content
 from whyspan.store import bucket
 from whyspan.store.checksums import sealed_name
 from whyspan.store.compaction import maintenance_lock
@@ -341,6 +343,21 @@ def test_an_index_from_before_a_forget_is_never_adopted_or_published(s3, url, ma
     take_turn(url)
     assert len(indexed) == 2 * len(traces(0))
     assert set(before).isdisjoint(objects(s3, url, sharing.FOLDER))
+
+
+@live
+def test_content_that_one_machine_has_read_is_not_read_again(url, machine, monkeypatch):
+    monkeypatch.setattr(indexer, "ONE_PASS_BYTES", 0)
+    Store(url).append(traces(0))
+    take_turn(url)
+    machine("second")
+    assert take_turn(url).unread == 1
+    read_due_content(Store(url))
+
+    machine("first")
+    monkeypatch.delattr(ContentReader, "derive")
+    read_due_content(Store(url))
+    assert refresh_index(Store(url))[1].unread == 0
 
 
 @pytest.mark.live("Spark and SeaweedFS")

@@ -6,7 +6,7 @@ Any whole index is a sound place to go on from, however old. So the lease and th
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -58,17 +58,14 @@ def publishing_turn(
     if not store.files.is_remote:
         yield True
         return
-    bucket, directory = cast("Bucket", store.files), store.directory / "index" / index_version()
+    bucket = cast("Bucket", store.files)
     with ExitStack() as lease:
         try:
             lease.enter_context(bucket.lock(wait=wait, folder=LEASES))
             mine = True
         except TimeoutError:
             mine = False
-        store.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        directory.mkdir(parents=True, exist_ok=True)
-        with FileLock(directory.with_suffix(".lock")):
-            adopt_shared_index(store, directory)
+        directory = _catch_up(store)
         yield mine
         # Until this machine has acted on a `forget`, its index may hold what was forgotten.
         if mine and has_purged(store, purge := last_purge(store)):
@@ -76,11 +73,24 @@ def publishing_turn(
             _delete_stale_versions(bucket, last_purge(store), directory.name if alone else None)
 
 
-def content_turn(store: Store) -> AbstractContextManager[None]:
+@contextmanager
+def content_turn(store: Store) -> Iterator[None]:
     """One process of all the machines reads content in the background. Raises TimeoutError if another is at it."""
-    if not store.files.is_remote:
-        return nullcontext()
-    return cast("Bucket", store.files).lock(wait=False, folder=CONTENT_LEASES)
+    with ExitStack() as lease:
+        if store.files.is_remote:
+            lease.enter_context(cast("Bucket", store.files).lock(wait=False, folder=CONTENT_LEASES))
+            _catch_up(store)  # Or it would read again what the last one has published.
+        yield
+
+
+def _catch_up(store: Store) -> Path:
+    """Returns the index's directory."""
+    directory = store.directory / "index" / index_version()
+    store.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    directory.mkdir(parents=True, exist_ok=True)
+    with FileLock(directory.with_suffix(".lock")):
+        adopt_shared_index(store, directory)
+    return directory
 
 
 def _manifest_name(purge: bytes) -> str:
