@@ -41,7 +41,8 @@ def refresh_index(
     directory = store.directory / "index" / index_version()
     purge = pending_purge(store)  # Before the snapshot, which then lacks what was forgotten.
     manifest, segments = Manifest.load(directory), store.snapshot()
-    if _covers(manifest, segments) and grace is None and not purge:
+    may_adopt = store.files.is_remote and manifest.unread  # Another machine may have read the content since.
+    if _covers(manifest, segments) and grace is None and not (purge or may_adopt):
         return segments, manifest
     try:
         directory.mkdir(parents=True, exist_ok=True)
