@@ -14,7 +14,8 @@ from whyspan.index.indexer import refresh_index
 from whyspan.store.segments import Store
 
 # Each takes from 5 ms to 250 ms to load, and an answer from the index needs none of them.
-HEAVY = {"aiohttp", "genai_prices", "google.protobuf", "grpc", "pandas", "rich", "whyspan.replaying.loading"}
+HEAVY = {"aiohttp", "asyncio", "filelock", "genai_prices", "google.protobuf", "grpc", "numpy.ma", "pandas", "rich"}
+HEAVY |= {"opentelemetry.trace", "whyspan.redaction.secrets", "whyspan.replaying.loading"}
 GUEST = """
 import pandas
 

@@ -11,11 +11,11 @@ from whyspan.checking.check import check as check_store
 from whyspan.checking.content import check_content
 from whyspan.checking.report import Report
 from whyspan.contract.findings import Finding
+from whyspan.contract.loadable import Load
 from whyspan.diagnosis.explanation import Explanation
 from whyspan.diagnosis.why import Ids
 from whyspan.diagnosis.why import why as explain
 from whyspan.query.connect import Options, connect
-from whyspan.replaying.loading import Load
 from whyspan.sdk.exporter import StoreExporter
 from whyspan.sdk.setup import add_processor_once
 from whyspan.store.database import Connection, fetch_rows, sql_file

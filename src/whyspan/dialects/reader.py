@@ -3,9 +3,9 @@
 import logging
 from dataclasses import replace
 from functools import cache, partial
-from importlib.metadata import entry_points
 from typing import get_type_hints
 
+from whyspan.contract.plugins import entry_points
 from whyspan.dialects import (
     adk,
     agentweave,

@@ -13,6 +13,7 @@ import orjson
 from aiohttp import web
 
 from whyspan.contract.errors import WhyspanError, first_line
+from whyspan.contract.loadable import Load
 from whyspan.explorer import inspector, investigation, listings, rating
 from whyspan.explorer.assets import CONTENT_TYPES, static_files
 from whyspan.explorer.parameters import Parameters
@@ -20,7 +21,6 @@ from whyspan.explorer.problems import ProblemFinder, problems_json
 from whyspan.explorer.snapshots import CachedSnapshot, Result, SnapshotCache
 from whyspan.query.connect import Options
 from whyspan.query.console_errors import QueryError
-from whyspan.replaying.loading import Load
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 Answer = Callable[[CachedSnapshot, Parameters], Any]

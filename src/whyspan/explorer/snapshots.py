@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from whyspan.contract.loadable import Load
 from whyspan.explorer.problems import ProblemFinder
 from whyspan.findings.surroundings import finding_tables, run_tables
 from whyspan.index.lookup import Lookup, cursor_on, narrowed
@@ -16,7 +17,6 @@ from whyspan.index.stretches import TooWideError, with_their_runs
 from whyspan.query.connect import Options, open_snapshot
 from whyspan.query.console import Console
 from whyspan.query.readonly import QueryResult
-from whyspan.replaying.loading import Load
 from whyspan.store.database import Connection, Row, fetch_rows, sql_file
 from whyspan.store.segments import Store
 

@@ -4,9 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import duckdb
-from filelock import FileLock
-
 from whyspan.index.changes import find_stale_traces, is_fresh
 from whyspan.index.manifest import Manifest, index_version
 from whyspan.index.parts import PartWriter
@@ -44,6 +41,10 @@ def refresh_index(
     may_adopt = store.files.is_remote and manifest.unread  # Another machine may have read the content since.
     if _covers(manifest, segments) and grace is None and not (purge or may_adopt):
         return segments, manifest
+    # Slow to load, and most readers find nothing to index.
+    import duckdb
+    from filelock import FileLock
+
     try:
         directory.mkdir(parents=True, exist_ok=True)
         with FileLock(directory.with_suffix(".lock")):

@@ -252,7 +252,9 @@ def _taken(file: pq.ParquetFile, group: int, places: _Places, columns: Sequence[
         return []
     # Decoding stops at the last row that is wanted.
     batches = file.iter_batches(places[-1] + 1, [group], columns, use_threads=False)
-    return [pa.Table.from_batches([next(batches).take(places)])]
+    # Given NumPy's array itself, Arrow would load numpy.ma.
+    rows = pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype(np.int64))])
+    return [pa.Table.from_batches([next(batches).take(rows)])]
 
 
 def _may_have(known: pq.Statistics | None, ordered: Sequence[str]) -> bool:

@@ -8,9 +8,10 @@ import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
-from importlib.metadata import entry_points, version
+from importlib.metadata import version
 from pathlib import Path
 
+from whyspan.contract.plugins import entry_points
 from whyspan.graph.tables import MAX_NS
 from whyspan.store.checksums import Checked, DamagedFileError, check_seal, stamp_of
 from whyspan.store.durable import published

@@ -10,8 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from filelock import FileLock
-
 from whyspan.index.manifest import UNUSED_VERSION_SECONDS, Manifest, index_version
 from whyspan.index.purging import has_purged, last_purge
 from whyspan.store.checksums import DamagedFileError, check_seal
@@ -85,6 +83,8 @@ def content_turn(store: Store) -> Iterator[None]:
 
 def _catch_up(store: Store) -> Path:
     """Returns the index's directory."""
+    from filelock import FileLock  # Slow to load, and a reader needs none.
+
     directory = store.directory / "index" / index_version()
     store.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     directory.mkdir(parents=True, exist_ok=True)

@@ -17,9 +17,9 @@ from typing import Any, get_args
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from whyspan.contract.encoded import CLASS, VALUE
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.replaying.values import Given, kind_of
-from whyspan.sdk.encoding import CLASS, VALUE
 from whyspan.sdk.functions import Declaration
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from whyspan.contract import names
+from whyspan.contract.encoded import RAISED
 from whyspan.contract.errors import WhyspanError
 from whyspan.contract.settings import duration_seconds, setting
 from whyspan.replaying import passing
@@ -23,7 +24,6 @@ from whyspan.replaying.report import (
 from whyspan.replaying.rerun import Rerun
 from whyspan.replaying.shapley import shares
 from whyspan.replaying.values import fingerprint, kind_of, show
-from whyspan.sdk.encoding import RAISED
 from whyspan.store.database import Connection
 
 DEFAULT_BUDGET = 20_000

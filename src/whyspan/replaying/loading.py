@@ -15,12 +15,10 @@ from types import ModuleType
 from typing import Any
 
 from whyspan.contract.errors import WhyspanError, first_line
+from whyspan.contract.loadable import Load
 from whyspan.replaying.decoding import Decoder
 from whyspan.sdk.functions import DECLARATION, DECLARED, Declaration
 from whyspan.sdk.replaying import SideEffectInReplay, replaying
-
-Loadable = str | os.PathLike[str] | ModuleType | Callable[..., Any]
-Load = Loadable | Sequence[Loadable]
 
 
 class LoadedCode:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from whyspan.contract import names
+from whyspan.contract.encoded import MAX_DEPTH
 from whyspan.contract.errors import WhyspanError
-from whyspan.sdk.encoding import MAX_DEPTH
 
 
 def is_decision(attributes: Mapping[str, Any]) -> bool:

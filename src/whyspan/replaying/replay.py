@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Unpack
 
 from whyspan.contract.errors import WhyspanError
+from whyspan.contract.loadable import Load
 from whyspan.otlp.span import SpanKey
 from whyspan.query.connect import Location, Source, open_snapshot
 from whyspan.query.targets import find_target
 from whyspan.replaying.causes import Investigation
 from whyspan.replaying.experiment import DEFAULT_BUDGET, Effort
-from whyspan.replaying.loading import Load, LoadedCode
+from whyspan.replaying.loading import LoadedCode
 from whyspan.replaying.records import is_decision
 from whyspan.replaying.report import Replay
 from whyspan.replaying.upstream import Upstream

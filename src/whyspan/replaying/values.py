@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from whyspan.contract.encoded import LOST, RAISED, TYPE, VALUE, WAS_REDACTED, tagged
 from whyspan.contract.errors import WhyspanError
 from whyspan.contract.fields import FieldPath, show_path
-from whyspan.sdk.content import as_text
-from whyspan.sdk.encoding import LOST, RAISED, TYPE, VALUE, WAS_REDACTED, encode, tagged
 from whyspan.values.content import preview
 
 _REDACTED = "[REDACTED"
@@ -30,6 +29,8 @@ class Typed(str):
 
 
 def from_user(value: object) -> Any:
+    from whyspan.sdk.encoding import encode  # Slow to load, and reading a value needs none of the SDK.
+
     encoded = encode(value)
     return Given(value) if why_lost(encoded) else encoded
 
@@ -66,6 +67,8 @@ def fingerprint(encoded: Any) -> str:
 def plain(encoded: Any) -> Any:
     """Without the types."""
     if isinstance(encoded, Given):
+        from whyspan.sdk.content import as_text
+
         return as_text(encoded.value)
     if kind := kind_of(encoded):
         value = encoded.get(VALUE)

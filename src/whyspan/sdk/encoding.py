@@ -13,17 +13,13 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from whyspan.contract.encoded import LOST, MAX_DEPTH, RAISED, TYPE, WAS_REDACTED, tagged
 from whyspan.otlp.values import clean_text
 from whyspan.redaction.secrets import is_secret_name, redact_text
-
-TYPE, VALUE, CLASS = "$type", "value", "class"
-LOST, RAISED = "lost", "raised"
-WAS_REDACTED = "redacted"
 
 MAX_ITEMS = 10_000
 MAX_CHARACTERS = 65_536
 MAX_CHARACTERS_IN_ALL = 262_144
-MAX_DEPTH = 20
 
 _SCALARS: dict[type, Callable[[Any], Any]] = {
     date: date.isoformat,
@@ -34,10 +30,6 @@ _SCALARS: dict[type, Callable[[Any], Any]] = {
     Fraction: str,
     UUID: str,
 }
-
-
-def tagged(kind: str, value: Any, cls: type | None = None) -> dict[str, Any]:
-    return {TYPE: kind, **({CLASS: cls.__qualname__} if cls else {}), VALUE: value}
 
 
 def encode(value: object) -> Any:

@@ -16,7 +16,6 @@ import pyarrow as pa
 
 from whyspan.contract.errors import WhyspanError, first_line
 from whyspan.otlp.span import Span
-from whyspan.redaction.batches import redact_spans
 from whyspan.store.checksums import Checked, DamagedFileError, sealed_name, stamp_of
 from whyspan.store.directory import LOCK_FILE, Directory
 from whyspan.store.durable import unique_name
@@ -89,6 +88,8 @@ class Store:
         """Returns once the spans are on disk. Redaction changes them in place."""
         if spans:
             if redact:
+                from whyspan.redaction.batches import redact_spans  # Slow to load, and a reader needs none.
+
                 redact_spans(spans)
             self.append_rows(to_table(spans))
 

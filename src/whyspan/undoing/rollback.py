@@ -8,12 +8,13 @@ from typing import Any, Unpack
 
 from whyspan.contract import names
 from whyspan.contract.errors import WhyspanError, first_line
+from whyspan.contract.loadable import Load
 from whyspan.contract.settings import store_location
 from whyspan.otlp.span import Span, SpanKey
 from whyspan.otlp.values import clean_text
 from whyspan.query.connect import Location, Source, open_snapshot
 from whyspan.query.targets import find_target
-from whyspan.replaying.loading import Load, LoadedCode, call
+from whyspan.replaying.loading import LoadedCode, call
 from whyspan.replaying.marks import annotate
 from whyspan.replaying.records import read_function, read_ports, read_result
 from whyspan.replaying.values import why_lost

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
+from whyspan.contract.loadable import Load
 from whyspan.diagnosis.explanation import Explanation
 from whyspan.diagnosis.why import Ids, WhyQuery
 from whyspan.dialects.step import AGENT, MARKER, MODEL, QUEUED, RUN, TOOL
 from whyspan.graph.tables import END, MATCHED, START
 from whyspan.graph.trace import MISSING, MISSING_NAME
 from whyspan.query.targets import find_target
-from whyspan.replaying.loading import Load
 from whyspan.store.database import Connection, create_list, sql_file
 
 DOWNSTREAM_TRACES = 50
