@@ -61,8 +61,8 @@ _WANTED = re.compile("|".join(key for keys in _KEYS.values() for key in keys))
 
 
 def read(step: Step) -> None:
-    if not step.span.attributes.keys().isdisjoint(_ANY):
-        for field, value in _stated(step.span.attributes, step).items():
+    if held := _ANY.intersection(step.span.attributes):
+        for field, value in _stated(step.span.attributes, held, step).items():
             setattr(step, field, value)
 
 
@@ -84,14 +84,21 @@ def inherit(step: Step, above: Step | None) -> None:
 
 @lru_cache(maxsize=64)
 def _of_resource(resource: Resource) -> dict[str, str]:
-    return _stated(resource.attributes)
+    return _stated(resource.attributes, _ANY.intersection(resource.attributes))
 
 
-def _stated(attributes: Attributes, step: Step | None = None) -> dict[str, str]:
+@lru_cache(maxsize=256)
+def _ranked(names: frozenset[str]) -> list[tuple[str, str, bool]]:
+    """Each name, its field, and whether it is a defined one."""
+    places = sorted((_PLACES[name], name) for name in names if name in _PLACES)
+    return [(name, field, place < len(_DEFINED[field])) for (place, field), name in places]
+
+
+def _stated(attributes: Attributes, held: frozenset[str], step: Step | None = None) -> dict[str, str]:
     """Metadata does not replace what a dialect has put in `step`."""
     found: dict[str, str] = {}
-    for (place, field), name in sorted((_PLACES[name], name) for name in attributes if name in _PLACES):
-        counts = field not in found and (place < len(_DEFINED[field]) or not getattr(step, field, None))
+    for name, field, is_defined in _ranked(held):
+        counts = field not in found and (is_defined or not getattr(step, field, None))
         if counts and (value := _value(attributes[name])):
             found[field] = value
     whole = attributes.get(_WHOLE)

@@ -40,6 +40,8 @@ _BUILT_IN: tuple[Dialect, ...] = (
     *(mlflow, langfuse, langsmith, monocle, spring_ai),
     *(claude_code, agentweave, opencode, openclaw),
 )
+_MOST_SHAPES, _LARGEST_SHAPE = 1024, 64
+_by_shape: dict[tuple[object, ...], list[Dialect]] = {}
 _log = logging.getLogger("whyspan")
 
 
@@ -50,9 +52,8 @@ def read_step(span: Span) -> Step:
         step.read_address(address)
     if span.status or span.events:
         read_status(step)
-    for dialect in _BUILT_IN:
-        if dialect.recognises(span):
-            dialect.read(step)
+    for dialect in _recognisers(span):
+        dialect.read(step)
     for name, dialect in _installed():
         step = _read_guarded(name, dialect, step)
     identity.read(step)
@@ -70,9 +71,21 @@ def read_step(span: Span) -> Step:
     return step
 
 
+def _recognisers(span: Span) -> list[Dialect]:
+    """A built-in dialect knows a span by its shape, and never by an attribute's value. Few shapes occur."""
+    shape = (span.name, span.kind, span.scope.name, span.dropped_attributes, *span.attributes)
+    if (dialects := _by_shape.get(shape)) is None:
+        dialects = [dialect for dialect in _BUILT_IN if dialect.recognises(span)]
+        if len(_by_shape) >= _MOST_SHAPES:
+            _by_shape.clear()
+        if len(shape) <= _LARGEST_SHAPE:
+            _by_shape[shape] = dialects
+    return dialects
+
+
 def plain_attributes(span: Span) -> dict[str, str]:
     """The field for each attribute that is only copied. There are none if a dialect without `FIELDS` reads the span."""
-    tables = [getattr(dialect, "FIELDS", None) for dialect in _BUILT_IN if dialect.recognises(span)]
+    tables = [getattr(dialect, "FIELDS", None) for dialect in _recognisers(span)]
     if None in tables:
         return {}
     listed = (each for table in (*tables, identity.NAMES, convention.FIELDS) if table for each in table.items())
