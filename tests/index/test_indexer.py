@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import filelock
 import pyarrow.parquet as pq
 import pytest
 
@@ -134,7 +135,7 @@ def test_a_read_only_store_answers_for_what_is_not_yet_indexed(monkeypatch, inde
     store.append(split[:1])
     before = sorted(Path(".whyspan").rglob("*.parquet"))
     # Permissions would not stop a test that runs as root.
-    monkeypatch.setattr(indexer, "FileLock", refuse)
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
     monkeypatch.setattr("whyspan.store.checksums.published", refuse)
 
     assert stored_ids() == ids_of(traces(0), split)
