@@ -18,8 +18,11 @@ Stage = Callable[[int], bool]
 WARM_UP_SPANS = 200
 
 
-def load(server: servers.Server, bodies: Iterable[bytes], is_queryable: Stage, **later: Stage) -> Figures:
-    """The figures until queryable and, under its name, those from the same start until each later stage."""
+def load(server: servers.Server, bodies: Iterable[bytes], is_queryable: Stage, edges: Stage | None = None) -> Figures:
+    """The figures until queryable and, under "edges", those from the same start until that stage.
+
+    A server with two stages leaves the second to other processes, which may begin early. The first does not count them.
+    """
     sent = {"spans": 0, "bytes": 0}
 
     def counted() -> Iterator[bytes]:
@@ -28,45 +31,48 @@ def load(server: servers.Server, bodies: Iterable[bytes], is_queryable: Stage, *
             sent["bytes"] += len(body)
             yield body
 
-    def until(stage: Stage) -> Figures:
+    def until(stage: Stage, *, alone: bool) -> Figures:
         readings = []
 
         def is_reached() -> bool:
             # Before the question, so that a server is not charged for the answer.
-            readings.append(server.cpu_seconds())
+            readings.append(server.cpu_seconds(alone=alone))
             return stage(sent["spans"])
 
         servers.wait_until(is_reached, 3600)
-        cpu = max(readings[-1] - cpu_before, 0.001)
+        cpu = max(readings[-1] - cpu_before[alone], 0.001)
+        sizes = [(4 * at / sent["spans"], own if alone else whole) for at, own, whole in samples]
         return {
             "cpu_seconds": cpu,
             "spans_per_cpu_second": sent["spans"] / cpu,
             "spans_per_second": sent["spans"] / (time.monotonic() - began),
             "cpu_ns_per_byte": cpu * 1e9 / sent["bytes"],
-            "peak_mb": max(size for _, size in samples),
+            "peak_mb": max(size for _, size in sizes),
+            "peak_mb_by_quarter": [
+                max((size for at, size in sizes if quarter <= at <= quarter + 1), default=None) for quarter in range(4)
+            ],
         }
 
     with _memory_samples(server, lambda: sent["spans"]) as samples:
-        began, cpu_before = time.monotonic(), server.cpu_seconds()
+        began, cpu_before = time.monotonic(), {alone: server.cpu_seconds(alone=alone) for alone in (False, True)}
         server.post(counted())
-        figures = until(is_queryable)
-        figures["peak_mb_by_quarter"] = [
-            max((size for at, size in samples if quarter <= 4 * at / sent["spans"] <= quarter + 1), default=None)
-            for quarter in range(4)
-        ]
-        return sent | figures | {name: until(stage) for name, stage in later.items()}
+        figures = until(is_queryable, alone=edges is not None)
+        return sent | figures | ({"edges": until(edges, alone=False)} if edges else {})
 
 
 @contextmanager
-def _memory_samples(server: servers.Server, progress: Callable[[], int]) -> Iterator[list[tuple[int, float]]]:
-    samples = [(0, server.megabytes())]
-    done = threading.Event()
+def _memory_samples(server: servers.Server, progress: Callable[[], int]) -> Iterator[list[tuple[int, float, float]]]:
+    """The progress, and the megabytes of the first process and of all."""
 
-    def sample() -> None:
+    def sample() -> tuple[int, float, float]:
+        return progress(), server.megabytes(alone=True), server.megabytes()
+
+    def keep_sampling() -> None:
         while not done.wait(0.2):
-            samples.append((progress(), server.megabytes()))
+            samples.append(sample())
 
-    sampler = threading.Thread(target=sample)
+    samples, done = [sample()], threading.Event()
+    sampler = threading.Thread(target=keep_sampling)
     sampler.start()
     try:
         yield samples

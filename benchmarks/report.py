@@ -52,7 +52,7 @@ def table(figures: Figures) -> str:
         if reason := figures.get(peer, {}).get("absent"):
             lines.append(f"\n{name} could not be installed: {reason}")
     if any(part.startswith("ingest") for part in figures):
-        lines.append("\nThe receiver ran with `--no-diagnose`. Its CPU and memory include its worker processes.")
+        lines.append("\nThe receiver ran with `--no-diagnose`. Its workers count towards the derived edges.")
     return "\n".join(lines)
 
 

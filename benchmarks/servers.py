@@ -52,12 +52,19 @@ class Server:
             for sender in [pool.submit(send) for _ in range(self.senders)]:
                 sender.result()
 
-    def cpu_seconds(self) -> float:
-        """Of all its processes, and of the children that they have waited for."""
-        return sum(sum(map(int, stat[11:15])) for stat in self._processes()) / os.sysconf("SC_CLK_TCK")
+    def cpu_seconds(self, *, alone: bool = False) -> float:
+        """Of all its processes, and of the children that they have waited for; or of the first process alone."""
+        ticks = sum(sum(map(int, stat[11 : 13 if alone else 15])) for stat in self._processes(alone))
+        return ticks / os.sysconf("SC_CLK_TCK")
 
-    def megabytes(self) -> float:
-        return sum(int(stat[21]) for stat in self._processes()) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    def megabytes(self, *, alone: bool = False) -> float:
+        """Resident. Its processes map the same libraries, so those pages count once."""
+        own, mapped = 0, 0
+        for stat in self._processes(alone):
+            with suppress(OSError):
+                resident, shared = map(int, Path("/proc", stat[-1], "statm").read_text().split()[1:3])
+                own, mapped = own + resident - shared, max(mapped, shared)
+        return (own + mapped) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def is_up(self) -> bool:
         if not any(stat[0] != "Z" for stat in self._processes()):
@@ -67,12 +74,12 @@ class Server:
             return request(self.query_port or self.port, self.health)[0] == 200
         return False
 
-    def _processes(self) -> Iterator[list[str]]:
-        """Those of its session, and their descendants: whyspan's workers have sessions of their own."""
+    def _processes(self, alone: bool = False) -> Iterator[list[str]]:
+        """The fields of `stat`, and then the id, for its session and their descendants, which may have left it."""
         stats = {}
-        for path in Path("/proc").glob("[0-9]*/stat"):
+        for path in Path("/proc").glob(f"{self.pid if alone else '[0-9]*'}/stat"):
             with suppress(OSError):
-                stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
+                stats[int(path.parent.name)] = [*path.read_text().rpartition(")")[2].split(), path.parent.name]
         level = {pid for pid, stat in stats.items() if int(stat[3]) == self.pid}
         while level:
             yield from map(stats.pop, level)

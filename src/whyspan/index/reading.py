@@ -18,6 +18,8 @@ from whyspan.store.segments import Segment
 
 # The traces of a round may all be open at once, and as Python objects they take up to three times this.
 ROUND_BYTES = 32 << 20
+# What a span takes in memory beside its stored bytes, in the columns that are worked out for it.
+_WORKING_BYTES = 1500
 # Small, so that a batch's objects are used while they are still in the processor's cache.
 _BATCH_SPANS = 256
 
@@ -57,7 +59,7 @@ class Round(NamedTuple):
 
 def plan_visits(connection: Connection, segments: Sequence[Segment]) -> list[Visit]:
     """For the traces in the connection's table `stale`."""
-    sizes = {"span_bytes": list(map(_span_bytes, segments)), "round_bytes": ROUND_BYTES}
+    sizes = {"span_bytes": [_span_bytes(each) + _WORKING_BYTES for each in segments], "round_bytes": ROUND_BYTES}
     plan = connection.sql(over(segments, "locate"), params=sizes).to_arrow_table()
     return [
         Visit(number.as_py(), segments[position.as_py()], rows.values.to_numpy(), spans.values.to_numpy())
