@@ -15,7 +15,7 @@ from whyspan.store.segments import Store
 
 # Each takes from 5 ms to 250 ms to load, and an answer from the index needs none of them.
 HEAVY = {"aiohttp", "asyncio", "filelock", "genai_prices", "google.protobuf", "grpc", "numpy.ma", "pandas", "rich"}
-HEAVY |= {"opentelemetry.trace", "whyspan.redaction.secrets", "whyspan.replaying.loading"}
+HEAVY |= {"duckdb", "opentelemetry.trace", "rustworkx", "whyspan.redaction.secrets", "whyspan.replaying.loading"}
 GUEST = """
 import pandas
 
@@ -60,7 +60,7 @@ def test_why_loads_only_what_its_answer_needs(span_id):
 def test_help_loads_nothing_of_the_analysis():
     loaded = loaded_by("--help")
     assert "whyspan.cli.commands.why" in loaded
-    assert loaded & {*HEAVY, "duckdb", "numpy", "pyarrow", "whyspan.values"} == set()
+    assert loaded & {*HEAVY, "numpy", "pyarrow", "whyspan.values"} == set()
 
 
 @pytest.mark.live("a few seconds")

@@ -10,7 +10,7 @@ from whyspan.diagnosis.advice import add_advice
 from whyspan.diagnosis.explain import Answers, explain
 from whyspan.diagnosis.tested import TestedExplanation, add_tested_causes
 from whyspan.otlp.span import SpanKey
-from whyspan.query.connect import Location, Source, open_snapshot
+from whyspan.query.connect import Location, Source, open_for_question
 from whyspan.query.targets import find_target
 from whyspan.store.database import Connection
 
@@ -96,5 +96,5 @@ def open_why_query(
     load: Load = (),
     **options: Unpack[Source],
 ) -> Iterator[WhyQuery]:
-    with open_snapshot(store, options, findings=False).connection as connection:
+    with open_for_question(store, options) as connection:
         yield WhyQuery(connection, find_target(connection, id), value, expected, load)

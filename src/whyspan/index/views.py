@@ -1,6 +1,6 @@
 """A DuckDB connection over one snapshot of a store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cache
@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from whyspan.graph.tables import CONTENT_TABLES, to_arrow
 from whyspan.index.indexer import refresh_index, scratch_directory
 from whyspan.index.lookup import Lookup
-from whyspan.index.macros import create_indexed_macros
 from whyspan.index.manifest import Manifest
 from whyspan.index.parts import LOOKUPS, TABLES, attach_index_table, empty_table
 from whyspan.index.step_content import register_step_content
@@ -24,6 +23,7 @@ from whyspan.store.database import (
     define,
     exact_path,
     open_database,
+    open_on_first_use,
     parquet_scan,
     sql_file,
 )
@@ -47,16 +47,35 @@ def open_graph(store: Store, *, content: bool = False) -> Snapshot:
     lookup = Lookup(manifest, segments)
     if content:
         lookup.read_content()
+    return Snapshot(_open_views(store, lookup, segments, read_tombstones(store)), segments)
+
+
+def open_graph_lazily(store: Store, prepare: Callable[[Connection], None]) -> Connection:
+    """The snapshot is of now. Its database is opened, and given to `prepare`, only if a `Lookup` is not enough."""
+    segments, manifest = _tidy_snapshot(store.verify(), content=False)
+    lookup, tombstones = Lookup(manifest, segments), read_tombstones(store)
+
+    def opening() -> Connection:
+        prepare(opened := _open_views(store, lookup, segments, tombstones))
+        return opened
+
+    lookup.attach(connection := open_on_first_use(opening))
+    return connection
+
+
+def _open_views(store: Store, lookup: Lookup, segments: list[Segment], tombstones: Sequence[Tombstone]) -> Connection:
+    from whyspan.index.macros import create_indexed_macros  # It loads DuckDB.
+
     connection = _open_edges(lookup)
-    _attach_segments(connection, segments, has_resent=bool(manifest.paths("resent")))
-    create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, read_tombstones(store)))))
+    _attach_segments(connection, segments, has_resent=bool(lookup.manifest.paths("resent")))
+    create_table(connection, "_tombstones", to_arrow(Tombstone, list(map(astuple, tombstones))))
     create_list(connection, "_damaged", "file", store.damaged)
     register_step_content(connection)
     for name in ("log_records", "steps", "feedback"):
         define(connection, sql_file("whyspan.index", name))
     lookup.attach(connection)
     create_indexed_macros(connection, lookup, lambda: _open_edges(lookup))
-    return Snapshot(connection, segments)
+    return connection
 
 
 def _open_edges(lookup: Lookup) -> Connection:

@@ -10,9 +10,8 @@ import orjson
 
 from whyspan.contract.settings import store_location
 from whyspan.findings.policy import Policy
-from whyspan.findings.views import create_findings_view, create_run_views
 from whyspan.index.indexer import scratch_directory
-from whyspan.index.views import Snapshot, open_graph
+from whyspan.index.views import Snapshot, open_graph, open_graph_lazily
 from whyspan.store.database import Connection, define, sql_file
 from whyspan.store.segments import Store
 
@@ -71,6 +70,26 @@ def connect(store: Location | None = None, **options: Unpack[Options]) -> Connec
 
 def open_snapshot(store: Location | None, options: Source, *, findings: bool = True, content: bool = False) -> Snapshot:
     """With `content`, every derived edge is worked out now, and not when a query first needs it."""
+    from whyspan.findings.views import create_findings_view
+
+    location, settings, policy = _source(store, options)
+    # Findings need all the content of the files, and one pass costs less than two.
+    snapshot = open_graph(Store(location), content=content or bool(options.get("files") and findings))
+    _create_run_views(snapshot.connection, policy)
+    if findings:
+        create_findings_view(snapshot.connection, policy)
+        _create_problem_views(snapshot.connection, location, settings)
+    return snapshot
+
+
+def open_for_question(store: Location | None, options: Source) -> Connection:
+    """Without findings, for a `with` block. Loading and opening DuckDB takes longer than most answers, so it waits."""
+    location, _, policy = _source(store, options)
+    return open_graph_lazily(Store(location), lambda connection: _create_run_views(connection, policy))
+
+
+def _source(store: Location | None, options: Source) -> tuple[Location, Options, Policy]:
+    """Files are put in a store of their own."""
     files = options.get("files")
     settings = {key: value for key, value in options.items() if key != "files"}
     settings |= {"final": True} if files else {}
@@ -81,13 +100,13 @@ def open_snapshot(store: Location | None, options: Source, *, findings: bool = T
 
         store = scratch_directory()
         import_files([files] if isinstance(files, str | os.PathLike) else files, store)
-    # Findings need all the content of the files, and one pass costs less than two.
-    snapshot = open_graph(Store(store_location(store)), content=content or bool(files and findings))
-    create_run_views(snapshot.connection, policy)
-    if findings:
-        create_findings_view(snapshot.connection, policy)
-        _create_problem_views(snapshot.connection, store_location(store), cast(Options, settings))
-    return snapshot
+    return store_location(store), cast(Options, settings), policy
+
+
+def _create_run_views(connection: Connection, policy: Policy) -> None:
+    from whyspan.findings.views import create_run_views  # It loads DuckDB and rustworkx.
+
+    create_run_views(connection, policy)
 
 
 def _create_problem_views(connection: Connection, store: Location, options: Options) -> None:

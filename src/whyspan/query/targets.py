@@ -6,12 +6,15 @@ from contextlib import suppress
 from whyspan.contract.errors import WhyspanError
 from whyspan.findings.surroundings import run_tables
 from whyspan.formats import ids
+from whyspan.index.finder import SPAN_ID_DIGITS
 from whyspan.index.lookup import Lookup, narrowed, tuples
 from whyspan.index.marks import mark_tables
 from whyspan.index.scopes import phases_of_runs
 from whyspan.index.stretches import TooWideError, newest
 from whyspan.otlp.span import SpanKey
 from whyspan.store.database import Connection, Row, fetch_rows, sql_file
+
+_MOST_CHOICES = 4
 
 
 def find_target(connection: Connection, given: str | None = None) -> SpanKey:
@@ -48,19 +51,26 @@ def _readings(given: str) -> Iterator[tuple[str, str | None, bool]]:
         yield span, within, False
 
 
-def _matches(connection: Connection, prefix: str, trace: str | None, whole: bool) -> list[dict[str, str]]:
+def _matches(connection: Connection, prefix: str, trace: str | None, whole: bool) -> list[Row]:
     lookup, lower = Lookup.of(connection), prefix.lower()
-    spans = {"nodes": lookup.files("nodes", lookup.parts_with_span(lower))}
-    whole_ids = {
-        "traces": lookup.files("traces", lookup.parts_with("traces", "trace_id", [lower])),
-        "phases": lookup.files("phases", lookup.parts_with("phases", "run_id", [prefix, lower])),
-    }
+    if whole:
+        return _whole_matches(lookup, prefix, trace)
     # Only for what is no whole id must every trace and run be read.
-    with narrowed(connection, spans | whole_ids if whole else spans) as cursor:
+    with narrowed(connection, {"nodes": lookup.files("nodes", lookup.parts_with_span(lower))}) as cursor:
         rows = fetch_rows(cursor, sql_file("whyspan.query", "resolve"), {"id": prefix, "trace": trace})
-    if exact := [row for row in rows if row["id"] in (prefix, lower)]:
-        return [row for row in exact if row["what"] == exact[0]["what"]]
-    return [] if whole else rows
+    exact = [row for row in rows if row["id"] in (prefix, lower)]
+    return [row for row in exact if row["what"] == exact[0]["what"]] or rows
+
+
+def _whole_matches(lookup: Lookup, given: str, trace: str | None) -> list[Row]:
+    """A trace's id comes before a span's, and that before a run's."""
+    lower, within = given.lower(), (trace or "").lower()
+    if lower.startswith(within) and lookup.of_traces("traces", [lower]):
+        return [{"what": "trace", "id": lower, "trace_id": lower}]
+    traces = lookup.traces_of([lower]).get(lower, []) if len(lower) == SPAN_ID_DIGITS else []
+    if traces := sorted(each for each in traces if each.startswith(within)):
+        return [{"what": "span", "trace_id": each, "span_id": lower} for each in traces[:_MOST_CHOICES]]
+    return [{"what": "run", "id": given}] if trace is None and lookup.having("phases", "run_id", [given]) else []
 
 
 def _run_span(connection: Connection, run_id: str) -> SpanKey:

@@ -3,26 +3,33 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-import duckdb
 import orjson
 import pyarrow as pa
 
 from whyspan.store.durable import unique_name
 
-Connection = duckdb.DuckDBPyConnection
+# DuckDB is loaded with the first database, since some questions need none.
+if TYPE_CHECKING:
+    import duckdb
+
+    Connection = duckdb.DuckDBPyConnection
+else:
+    Connection = Any
 Row = dict[str, Any]
 
 _PATTERN_CHARACTER = re.compile(r"[*?\[]")
 _VIEW_HEAD = re.compile(r"^(CREATE VIEW \w+) AS\b", re.MULTILINE)
-_parsed: dict[str, list[duckdb.Statement]] = {}
+_parsed: dict[str, list["duckdb.Statement"]] = {}
 
 
 def open_database(path: str = ":memory:") -> Connection:
+    import duckdb
+
     connection = duckdb.connect(
         path,
         config={
@@ -41,6 +48,29 @@ def open_frugal_database() -> Connection:
     connection = open_database()
     connection.execute(sql_file("whyspan.store", "frugal"))
     return connection
+
+
+def open_on_first_use(opening: Callable[[], Connection]) -> Connection:
+    """A stand-in for one thread, to be used in a `with` block. It is not for users, who may ask for its type."""
+    return cast(Connection, _Unopened(opening))
+
+
+class _Unopened:
+    def __init__(self, opening: Callable[[], Connection]) -> None:
+        self._opening = opening
+        self._opened: Connection | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if self._opened is None:
+            self._opened = self._opening()
+        return getattr(self._opened, name)
+
+    def __enter__(self) -> "_Unopened":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._opened is not None:
+            self._opened.close()
 
 
 @cache
