@@ -44,7 +44,8 @@ export function overviewView() {
   const content = [h("section.primary", figures, toolbar, filters, list), aside];
   const element = h(".page.overview", content);
   const source = h("select.button", { "aria-label": "Source", onchange: chooseSource });
-  let [parameters, listing, totals, health, isLarge] = [null, null, {}, null, false];
+  let [parameters, listing, health, isLarge] = [null, null, null, false];
+  let totals = { total: null, states: null, complaints: 0, sources: null };
 
   function chooseSource() {
     location.assign(changed({ source: source.value, offset: null }));
@@ -63,7 +64,8 @@ export function overviewView() {
     source.value = parameters.source ?? "";
     const { runs, matches, more_matches: hasMore } = listing;
     // An early list has no filter, so the last total stands in for its count.
-    const [total, more] = listing.total === null && totals.total >= matches ? [totals.total, false] : [matches, hasMore];
+    const [total, more] =
+      listing.total === null && totals.total >= matches ? [totals.total, false] : [matches, hasMore];
     const pages = pager({ offset: Number(parameters.offset ?? 0), shown: runs.length, total, more, limit: PAGE });
     list.ariaBusy = "false";
     fill(list, runs.length ? [runTable(runs), pages] : noMatch());
