@@ -76,11 +76,12 @@ class PartWriter:
             if len(rows):
                 self._pending.setdefault(table, []).append(rows)
         nodes = sum(len(piece) for table in ("nodes", "records") for piece in self._pending.get(table, ()))
-        if nodes >= PART_NODES // 4:
+        if nodes >= PART_NODES // 2:
             self.flush()
 
     def flush(self) -> None:
         pending, self._pending = self._pending, {}
+        pa.default_memory_pool().release_unused()  # DuckDB's sort is the peak, and cannot use what Arrow has freed.
         for table, pieces in pending.items():
             self._connection.register(f"new_{table}", pa.concat_tables(pieces))
         self._write({table: f"new_{table}" for table in pending}, "true")
@@ -120,7 +121,7 @@ class PartWriter:
         # The newest part waits: its traces are the likeliest to grow, and it is then rewritten.
         for part in smaller(PART_NODES // 2, -1):
             group.append(part)
-            if sum(member.nodes for member in group) >= PART_NODES * 3 // 4:
+            if sum(member.nodes for member in group) >= PART_NODES // 2:
                 self._rewrite(group, "true")
                 group = []
 

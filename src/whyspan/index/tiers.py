@@ -19,10 +19,10 @@ _PENDING_SPANS = 1024
 def add_structure(visits: Sequence[Visit], writer: PartWriter) -> None:
     for batch in read_rounds(visits):
         tables, left = structure_of(batch.spans)
+        others = batch.visits_of(left) if left else []
+        del batch  # Or it would still be held while a part is written, and the next is read.
         writer.add_tables(tables)
-        if left:
-            add_one_by_one(batch.visits_of(left), writer, content=False)
-        del batch, tables  # Or a huge trace would still be held while the next is read.
+        add_one_by_one(others, writer, content=False)
 
 
 def add_one_by_one(visits: Sequence[Visit], writer: PartWriter, *, content: bool) -> None:
