@@ -12,7 +12,9 @@ from benchmarks.workloads import Agents
 from whyspan.index.indexer import refresh_index
 from whyspan.otlp.encoding import encode_protobuf
 from whyspan.otlp.span import Span
+from whyspan.receiver.decoding import from_protobuf
 from whyspan.receiver.limits import Limits
+from whyspan.receiver.writer import Writer
 from whyspan.store.segments import Store
 
 BATCHES = 200
@@ -21,8 +23,9 @@ _ROUNDS_AT_ONCE = 3
 
 def measure_growing(spans: int, seconds: float) -> Figures:
     """CPU-seconds. The receiver gets the batches spread over `seconds`."""
-    session = list(Agents().session(spans))
+    session = list((agents := Agents()).session(spans))
     batches = _split(session, BATCHES)
+    bodies = list(map(encode_protobuf, batches))
     _index([list(Agents(1).session(WARM_UP_SPANS))])
     return {
         "spans": spans,
@@ -31,7 +34,10 @@ def measure_growing(spans: int, seconds: float) -> Figures:
         "requests_at_once": len(fewest := _fewest_requests(session)),
         "at_once": _receive(fewest, 0)
         | {"indexing": sorted(_index([session]) for _ in range(_ROUNDS_AT_ONCE))[_ROUNDS_AT_ONCE // 2]},
-        "growing": _receive(list(map(encode_protobuf, batches)), seconds) | {"indexing": _index(batches)},
+        "growing": _receive(bodies, seconds) | {"indexing": _index(batches)},
+        # What so many batches cost even if nothing is done twice.
+        "storing": _store(bodies),
+        "indexing_apart": _index([list(agents.session(len(batch))) for batch in batches]),
     }
 
 
@@ -53,6 +59,18 @@ def _receive(bodies: Sequence[bytes], seconds: float) -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         figures = measure_receiver(paced(), Path(scratch, "store"))
     return {"queryable": figures["cpu_seconds"], "edges": figures["edges"]["cpu_seconds"]}
+
+
+def _store(bodies: Sequence[bytes]) -> float:
+    """Of the receiver's writer alone, which has each batch on disk before it takes the next."""
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = Writer(Store(Path(scratch, "store")), redact=True, limits=Limits())
+        writer.thread.start()
+        began = time.process_time()
+        for body in bodies:
+            writer.submit(body, None, from_protobuf).result()
+        writer.stop()
+        return time.process_time() - began
 
 
 def _index(batches: Sequence[list[Span]]) -> float:

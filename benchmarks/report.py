@@ -104,6 +104,11 @@ def _growing(figures: Figures) -> Iterator[Row]:
         many, one = own["growing"][key], own["at_once"][key]
         measured = f"{many:.2f} CPU-seconds against {one:.2f}: {many / one:.1f} times"
         yield f"... {what}", measured, "2 times", many <= 2 * one
+    for key, what in (
+        ("storing", "decoding and writing the batches, with no indexing"),
+        ("indexing_apart", "`refresh_index` after each batch, if each is a trace of its own"),
+    ):
+        yield f"... {what}", f"{own[key]:.2f} CPU-seconds", "", None
 
 
 def _footprint(figures: Figures) -> Iterator[Row]:
