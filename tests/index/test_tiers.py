@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import whyspan
+from tests.dialects.test_dialects import CHAT
 from tests.index.test_indexer import index_rows
 from tests.index.test_lookup import tangle
 from tests.index.test_version import agents_at_work, in_every_dialect
@@ -107,6 +108,35 @@ def test_the_two_tiers_equal_one_pass():
     compaction.compact(store, grace=0)
     read_all(store)
     assert index_rows(store) == in_one_pass(store)
+
+
+def test_sums_of_costs_are_the_same_to_the_last_digit():
+    def totals():
+        with whyspan.connect() as connection:
+            return connection.sql("SELECT trace_id, cost FROM traces ORDER BY ALL").fetchall()
+
+    spans, chance = Spans(), random.Random(0)
+    for _ in range(10):
+        root = spans.add("agent")
+        for place in range(30):
+            call = CHAT | {"gen_ai.usage.cost": chance.random()}
+            spans.add("chat", root, call, start=place, end=place + 0.5, status=chance.choice((0, 0, 2)))
+    (store := Store(".whyspan")).append(spans)
+    by_columns = totals()
+    in_one_pass(store)
+    assert all(cost for _, cost in by_columns)
+    assert totals() == by_columns
+
+
+def test_the_search_for_unread_traces_ends_with_the_last_of_them(monkeypatch):
+    store, opened, open_file = Store(".whyspan"), [], Lookup._open
+    for seed in range(3):
+        read_all(store.create())
+        store.append(spans := chats(2, seed=seed)[0])
+    segments, manifest = refresh_index(store)
+    monkeypatch.setattr(Lookup, "_open", lambda lookup, path: (opened.append(path), open_file(lookup, path))[1])
+    assert [ids for _, ids in Lookup(manifest, segments).unread()] == [{span.trace_id for span in spans}]
+    assert len(opened) == 1 < len(manifest.paths("traces"))
 
 
 def test_ordinary_spans_are_not_read_one_by_one(monkeypatch):

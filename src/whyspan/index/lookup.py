@@ -90,24 +90,25 @@ class Lookup:
 
     def read_content_between(self, since_ns: int, until_ns: int) -> None:
         """For the traces that may have a span that began then."""
-        if parts := [part for part in self._unread_parts() if part.first_ns <= until_ns and part.last_ns >= since_ns]:
-            extents = (row for path in self.files("traces", parts) for row in tuples(self._open(path).read()))
+        if unread := {trace_id for _, trace_ids in self.unread() for trace_id in trace_ids}:
+            extents = tuples(self.of_traces("traces", unread))
             self.read_content([trace_id for trace_id, first, last in extents if first <= until_ns and last >= since_ns])
 
     def unread(self, trace_ids: Collection[str] | None = None) -> Iterator[tuple[Part, set[str]]]:
-        """Those of these traces, or of all, whose content is not worked out, by the part that has their structure."""
-        parts = self._unread_parts()
-        if trace_ids is not None:
-            parts = [part for part in self.parts_with("traces", "trace_id", trace_ids) if part in parts]
-        for part, path in zip(parts, self.files("traces", parts), strict=True):
-            ids = distinct(self._open(path).read(["trace_id"], use_threads=False)[0])
+        """Those of these traces, or of all, whose content is not worked out, by the part that has their structure.
+
+        The newest come first. They are the likeliest, so the search ends early however large the store is.
+        """
+        left = self.manifest.unread
+        parts = self.manifest.parts if trace_ids is None else self.parts_with("traces", "trace_id", trace_ids)
+        for part in [part for part in reversed(parts) if part.read < part.traces]:
+            if left <= 0:
+                return
+            ids = distinct(self._open(*self.files("traces", [part])).read(["trace_id"], use_threads=False)[0])
             ids = ids if trace_ids is None else ids.intersection(trace_ids)
             if ids := ids - distinct(self.of_traces("read", ids, ["trace_id"])[0]):
+                left -= len(ids)
                 yield part, ids
-
-    def _unread_parts(self) -> list[Part]:
-        """At least those that have the structure of an unread trace, the newest first."""
-        return [part for part in self.manifest.parts[::-1] if part.read < part.traces] if self.manifest.unread else []
 
     def having(self, table: str, column: str, values: Collection[Any], kinds: Sequence[Any] = (None,)) -> pa.Table:
         """The rows with one of these values in a FINDABLE column, and one of `kinds` in its second column."""

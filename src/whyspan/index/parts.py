@@ -140,7 +140,7 @@ class PartWriter:
         paths = {}
         for table, source in sources.items():
             path = self._directory / f"{name}.{table}.parquet"
-            query = sql_file("whyspan.index", f"index/{table if table in LOOKUPS else 'rows'}")
+            query = sql_file("whyspan.index", f"index/{table if table in ('nodes', *LOOKUPS) else 'rows'}")
             statement = sql_file("whyspan.index", "index/write").format(
                 query=query.format(source=source, condition=condition),
                 path=literal(str(path)),
