@@ -22,7 +22,7 @@ SPAN_ID_DIGITS = 16
 # Besides span ids. Some columns are found together with a second, so that a search for writes meets no reads.
 FINDABLE: dict[tuple[str, str], str | None] = {
     ("traces", "trace_id"): None,
-    ("read", "trace_id"): None,  # With the same marks, so a trace's id finds the parts of both tiers.
+    ("read", "trace_id"): None,
     ("nodes", "run_id"): None,
     ("nodes", "session_id"): None,
     ("crossings", "cause_trace_id"): None,

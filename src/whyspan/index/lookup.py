@@ -52,7 +52,7 @@ class Lookup:
         """It gains the parts of the content that is read for this snapshot."""
         self._segments = segments
         self._finders: dict[str, Marks] = {}
-        self._recent: tuple[list[str], int, list[Part]] = [], 0, []
+        self._recent: dict[str, tuple[list[str], int, list[Part]]] = {}
         self._content: ContentReader | None = None
         self._reading = threading.Lock()
         self._footers: dict[str, pq.FileMetaData] = {}
@@ -68,11 +68,8 @@ class Lookup:
     def of_traces(self, table: str, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
         if table in CONTENT_TABLES:
             self.read_content(trace_ids)
-        ids, parts = sorted(trace_ids), len(self.manifest.parts)
-        # A question reads table after table of the same traces.
-        if (recent := self._recent)[:2] != (ids, parts):
-            recent = self._recent = ids, parts, self.parts_with("traces", "trace_id", ids)
-        paths = self.files(table, recent[2])
+        ids, rosters = sorted(trace_ids), ("traces", "read") if table in (*CONTENT_TABLES, "read") else ("traces",)
+        paths = dict.fromkeys(path for roster in rosters for path in self.files(table, self._listing(roster, ids)))
         return _joined(table, (rows for path in paths for rows in self._read(path, ids, columns)), columns)
 
     def read_content(self, trace_ids: Collection[str] | None = None) -> None:
@@ -126,7 +123,7 @@ class Lookup:
         marks = span_marks(pa.array(span_ids, pa.string()))
         found: dict[str, list[str]] = {}
         for trace_id, span_id in tuples(
-            self._scan("nodes", self._parts_between(marks, marks), "span_id", span_ids, _KEY)
+            self._scan("nodes", self._parts_between("nodes", marks, marks), "span_id", span_ids, _KEY)
         ):
             found.setdefault(span_id, []).append(trace_id)
         return found
@@ -162,22 +159,28 @@ class Lookup:
     ) -> list[Part]:
         """At least those that have one of these values in a FINDABLE column."""
         marks = marks_of(pa.array(values, empty_table(table).schema.field(column).type), kinds)
-        return self._parts_between(marks, marks)
+        return self._parts_between(table, marks, marks)
 
     def parts_with_span(self, prefix: str) -> list[Part]:
         """At least those that have a span whose id begins so."""
         given = pa.array([prefix])
         if len(prefix) == SPAN_ID_DIGITS:
-            return self._parts_between(span_marks(given), span_marks(given))
-        return self._parts_between(prefix_marks(given), prefix_marks(given, "f"))
+            return self._parts_between("nodes", span_marks(given), span_marks(given))
+        return self._parts_between("nodes", prefix_marks(given), prefix_marks(given, "f"))
 
     def files(self, table: str, parts: Sequence[Part]) -> list[str]:
         return Manifest(self.manifest.directory, parts=list(parts)).paths(table)
 
-    def _parts_between(self, lowest: Marks, highest: Marks) -> list[Part]:
-        if not len(lowest):
-            return []
-        return [part for part in self.manifest.parts if has_mark(self._finder(part.files[FINDER]), lowest, highest)]
+    def _listing(self, roster: str, trace_ids: list[str]) -> list[Part]:
+        """The last answer is kept, since a question reads table after table of the same traces."""
+        asked = trace_ids, len(self.manifest.parts)
+        if not (recent := self._recent.get(roster)) or recent[:2] != asked:
+            recent = self._recent[roster] = *asked, self.parts_with(roster, "trace_id", trace_ids)
+        return recent[2]
+
+    def _parts_between(self, table: str, lowest: Marks, highest: Marks) -> list[Part]:
+        parts = [part for part in self.manifest.parts if table in part.files] if len(lowest) else []
+        return [part for part in parts if has_mark(self._finder(part.files[FINDER]), lowest, highest)]
 
     def _finder(self, name: str) -> Marks:
         if name not in self._finders:
