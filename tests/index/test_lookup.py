@@ -6,8 +6,6 @@ import weakref
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-import pyarrow as pa
 import pytest
 
 import whyspan
@@ -17,7 +15,7 @@ from tests.support.stores import traces
 from whyspan.contract import names
 from whyspan.diagnosis.why import WhyQuery
 from whyspan.graph.tables import EdgeRow
-from whyspan.index import finder, indexer, macros, parts, upstream_edges
+from whyspan.index import indexer, macros, parts, upstream_edges
 from whyspan.index.indexer import refresh_index
 from whyspan.index.lookup import Lookup, narrowed
 from whyspan.index.macros import create_plain_macros
@@ -206,10 +204,13 @@ def test_span_ids_from_a_counter_are_told_apart():
     assert lookup.parts_with_span("0000") == manifest.parts
 
 
-def test_an_id_that_shares_one_mark_with_a_part_does_not_open_it():
-    [[first, second]] = marks = finder.marks_of(pa.array(["some run"]), [None])
-    assert finder.has_mark(np.sort(marks[0]), marks, marks)
-    assert not any(finder.has_mark(np.array([0, mark], np.uint32), marks, marks) for mark in (first, second))
+def test_a_value_finds_a_part_only_by_the_column_that_has_it():
+    spans = Spans()
+    Agent(spans, Clock(), "Hello", session="s-1").say("Good morning.")
+    segments, manifest = refresh_index(Store(spans.stored()))
+    lookup = Lookup(manifest, segments)
+    assert lookup.parts_with("nodes", "session_id", ["s-0", "s-1"]) == manifest.parts
+    assert lookup.parts_with("nodes", "run_id", ["s-1"]) == lookup.parts_with("traces", "trace_id", ["s-1"]) == []
 
 
 def test_effects_wait_only_for_the_content_of_their_session(monkeypatch):

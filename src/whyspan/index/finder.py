@@ -1,7 +1,7 @@
 """Tells which parts of the index may have a value, without opening their tables.
 
-A part's finder is a sorted file of 32-bit marks. Two values may share a mark, which only costs a needless reading.
-Ids are sought by the thousand, so each has two marks, and a part must have both.
+A part's finder is a file of 32-bit numbers: where each section begins, and then the sections. A section has the sorted
+marks of one column. Two values may share a mark, which only costs a needless reading.
 """
 
 import zlib
@@ -39,27 +39,28 @@ FINDABLE: dict[tuple[str, str], str | None] = {
     ("loose_feedback", "subject"): None,
     ("responses", "response_id"): None,
 }
+SPANS, PREFIXES = ("nodes", "span_id"), ("nodes", "prefix of span_id")
+_SECTIONS = {column: place for place, column in enumerate((SPANS, PREFIXES, *FINDABLE))}
 _MARK = np.dtype("<u4")
 
 
 def write_finder(path: Path, tables: Mapping[str, Path]) -> None:
-    found = [np.zeros(1, np.uint32)]  # An empty file cannot be mapped, and a part may have only log records.
+    found: dict[tuple[str, str], list[Marks]] = {column: [np.zeros(0, np.uint32)] for column in _SECTIONS}
     if "nodes" in tables:
         with pq.ParquetFile(tables["nodes"]) as nodes:
-            batches = nodes.iter_batches(columns=["span_id"], use_threads=False)
-            found += [mark(batch.column(0)) for batch in batches for mark in (span_marks, prefix_marks)]
+            for batch in nodes.iter_batches(columns=["span_id"], use_threads=False):
+                found[SPANS].append(span_marks(batch.column(0)))
+                found[PREFIXES].append(prefix_marks(batch.column(0)))
     for (table, column), qualifier in FINDABLE.items():
         if table in tables:
             with pq.ParquetFile(tables[table]) as file:
                 rows = file.read([column, qualifier] if qualifier else [column], use_threads=False)
-            if not qualifier:
-                found.append(marks_of(rows[column], [None]).ravel())
-                continue
-            for kind in rows[qualifier].unique():
-                found.append(marks_of(rows[column].filter(pc.equal(rows[qualifier], kind)), [kind.as_py()]).ravel())
-    marks = np.sort(np.concatenate(found))
-    # An id has the same mark in every column.
-    path.write_bytes(marks[np.append(True, marks[1:] != marks[:-1])].astype(_MARK).tobytes())
+            for kind in rows[qualifier].unique().to_pylist() if qualifier else [None]:
+                values = rows[column].filter(pc.equal(rows[qualifier], kind)) if qualifier else rows[column]
+                found[table, column].append(marks_of(values, [kind]))
+    sections = [_distinct(np.concatenate(marks)) for marks in found.values()]
+    starts = np.cumsum([len(sections) + 1, *map(len, sections)])
+    path.write_bytes(np.concatenate([starts, *sections]).astype(_MARK).tobytes())
 
 
 def open_finder(path: str) -> Marks:
@@ -67,27 +68,23 @@ def open_finder(path: str) -> Marks:
         return np.frombuffer(file.read_buffer(), _MARK)
 
 
-def has_mark(finder: Marks, lowest: Marks, highest: Marks) -> bool:
-    """Whether it has one in any of these ranges; or, given rows of ranges, in every range of some row."""
-    lowest, highest = lowest.reshape(len(lowest), -1), highest.reshape(len(highest), -1)
-    for column in range(lowest.shape[1]):
-        nearest = finder.take(finder.searchsorted(lowest[:, column]), mode="clip")
-        if not (within := (lowest[:, column] <= nearest) & (nearest <= highest[:, column])).any():
-            return False
-        lowest, highest = lowest[within], highest[within]
-    return True
+def has_mark(finder: Marks, column: tuple[str, str], lowest: Marks, highest: Marks) -> bool:
+    """Whether the column has one in any of these ranges."""
+    place = _SECTIONS[column]
+    if not len(marks := finder[finder[place] : finder[place + 1]]):
+        return False
+    nearest = marks.take(marks.searchsorted(lowest), mode="clip")
+    return bool(((lowest <= nearest) & (nearest <= highest)).any())
 
 
 def marks_of(values: pa.Array | pa.ChunkedArray, kinds: Sequence[Any]) -> Marks:
-    """A row for each value with each value of its second column. Integers are hashes already."""
+    """For each value with each value of its second column. Integers are hashes already."""
     if pa.types.is_integer(values.type):
-        plain = values.to_numpy().astype(np.uint32)[:, None]
+        plain = values.to_numpy().astype(np.uint32)
     else:
-        texts = values.unique().drop_null().cast(pa.binary()).to_pylist()
-        spellings = [texts, [text[::-1] for text in texts]] if None in kinds else [texts]
-        plain = np.stack([np.fromiter(map(zlib.crc32, each), np.uint32, len(texts)) for each in spellings], axis=1)
-    marks = np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds])
-    return marks[marks[:, 0].argsort()]  # A search is quicker in order.
+        plain = np.fromiter(map(zlib.crc32, values.unique().drop_null().cast(pa.binary()).to_pylist()), np.uint32)
+    # A search is quicker in order.
+    return _distinct(np.concatenate([plain ^ np.uint32(zlib.crc32(str(kind).encode())) for kind in kinds]))
 
 
 def span_marks(ids: pa.Array) -> Marks:
@@ -107,3 +104,9 @@ def _numbers(ids: pa.Array, padding: str) -> Marks:
     characters = np.frombuffer(padded.buffers()[2], np.uint8, len(ids) * SPAN_ID_DIGITS)
     digits = (characters + 9 * (characters >> 6)) & 15
     return (digits[::2] << 4 | digits[1::2]).view(">u4").astype(np.uint32)
+
+
+def _distinct(marks: Marks) -> Marks:
+    """Sorted. `np.unique` would load numpy.ma."""
+    marks = np.sort(marks)
+    return np.append(marks[:1], marks[1:][marks[1:] != marks[:-1]])

@@ -28,16 +28,22 @@ class NotWorthwhileError(Exception):
 
 
 def refresh_index(
-    store: Store, *, grace: float | None = None, redo_bytes: float = math.inf, content: bool = False
+    store: Store,
+    *,
+    grace: float | None = None,
+    redo_bytes: float = math.inf,
+    content: bool = False,
+    seen: list[Segment] | None = None,
 ) -> tuple[list[Segment], Manifest]:
     """A snapshot of the store, and an index that covers exactly that. With `grace`, unused files are swept too.
 
     The content of what it indexes is left for later, unless that is little, or `content` asks for it in the same pass.
     Raises NotWorthwhileError if the spans to be indexed again outweigh the new ones by more than `redo_bytes`.
+    `seen` is a snapshot that the caller has just taken.
     """
     directory = store.directory / "index" / index_version()
-    purge = pending_purge(store)  # Before the snapshot, which then lacks what was forgotten.
-    manifest, segments = Manifest.load(directory), store.snapshot()
+    purge = pending_purge(store)  # Before the snapshot under the lock, which then lacks what was forgotten.
+    manifest, segments = Manifest.load(directory), seen or store.snapshot()
     may_adopt = store.files.is_remote and manifest.unread  # Another machine may have read the content since.
     if _covers(manifest, segments) and grace is None and not (purge or may_adopt):
         return segments, manifest

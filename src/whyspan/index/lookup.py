@@ -19,7 +19,9 @@ from whyspan.graph.tables import CONTENT_TABLES, MAX_NS
 from whyspan.index.finder import (
     FINDABLE,
     FINDER,
+    PREFIXES,
     SPAN_ID_DIGITS,
+    SPANS,
     Marks,
     has_mark,
     marks_of,
@@ -123,7 +125,7 @@ class Lookup:
         marks = span_marks(pa.array(span_ids, pa.string()))
         found: dict[str, list[str]] = {}
         for trace_id, span_id in tuples(
-            self._scan("nodes", self._parts_between("nodes", marks, marks), "span_id", span_ids, _KEY)
+            self._scan("nodes", self._parts_between(SPANS, marks, marks), "span_id", span_ids, _KEY)
         ):
             found.setdefault(span_id, []).append(trace_id)
         return found
@@ -159,14 +161,14 @@ class Lookup:
     ) -> list[Part]:
         """At least those that have one of these values in a FINDABLE column."""
         marks = marks_of(pa.array(values, empty_table(table).schema.field(column).type), kinds)
-        return self._parts_between(table, marks, marks)
+        return self._parts_between((table, column), marks, marks)
 
     def parts_with_span(self, prefix: str) -> list[Part]:
         """At least those that have a span whose id begins so."""
         given = pa.array([prefix])
         if len(prefix) == SPAN_ID_DIGITS:
-            return self._parts_between("nodes", span_marks(given), span_marks(given))
-        return self._parts_between("nodes", prefix_marks(given), prefix_marks(given, "f"))
+            return self._parts_between(SPANS, span_marks(given), span_marks(given))
+        return self._parts_between(PREFIXES, prefix_marks(given), prefix_marks(given, "f"))
 
     def files(self, table: str, parts: Sequence[Part]) -> list[str]:
         return Manifest(self.manifest.directory, parts=list(parts)).paths(table)
@@ -178,9 +180,9 @@ class Lookup:
             recent = self._recent[roster] = *asked, self.parts_with(roster, "trace_id", trace_ids)
         return recent[2]
 
-    def _parts_between(self, table: str, lowest: Marks, highest: Marks) -> list[Part]:
-        parts = [part for part in self.manifest.parts if table in part.files] if len(lowest) else []
-        return [part for part in parts if has_mark(self._finder(part.files[FINDER]), lowest, highest)]
+    def _parts_between(self, column: tuple[str, str], lowest: Marks, highest: Marks) -> list[Part]:
+        parts = [part for part in self.manifest.parts if column[0] in part.files] if len(lowest) else []
+        return [part for part in parts if has_mark(self._finder(part.files[FINDER]), column, lowest, highest)]
 
     def _finder(self, name: str) -> Marks:
         if name not in self._finders:

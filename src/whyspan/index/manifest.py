@@ -17,7 +17,7 @@ from whyspan.store.checksums import Checked, DamagedFileError, check_seal, stamp
 from whyspan.store.durable import published
 from whyspan.store.segments import GRACE_SECONDS
 
-INDEX_FORMAT = 5
+INDEX_FORMAT = 6
 """Raise it when the same spans give other rows or files. Every store is then indexed again."""
 _FILE = "manifest"
 _CHECKED = "checked.json"

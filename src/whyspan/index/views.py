@@ -113,10 +113,11 @@ def _empty_file(table: str) -> str:
 
 def _tidy_snapshot(store: Store, content: bool) -> tuple[list[Segment], Manifest]:
     """An exporter only ever adds segments, so where no receiver runs, it falls to the readers to merge them."""
-    if len(tiny_segments(store.snapshot())) >= MAX_TINY_SEGMENTS:
-        # The store may be read-only, or another process may be at it already.
-        with suppress(OSError):
-            compact(store, only_tiny=True, wait=False)
+    if len(tiny_segments(segments := store.snapshot())) < MAX_TINY_SEGMENTS:
+        return refresh_index(store, content=content, seen=segments)
+    # The store may be read-only, or another process may be at it already.
+    with suppress(OSError):
+        compact(store, only_tiny=True, wait=False)
     return refresh_index(store, content=content)
 
 
