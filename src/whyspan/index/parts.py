@@ -29,7 +29,7 @@ class ReadRow(NamedTuple):
 TABLES = GRAPH_TABLES | RECORD_TABLES | {"read": ReadRow}
 # A part lists each of its traces in one of these. Log records may come before any span.
 _ROSTERS = ("traces", "records", "read")
-PART_NODES = 250_000
+PART_NODES = 200_000
 # Parts of a like size are merged once there are this many, so a row is rewritten only a few times.
 MERGE_FACTOR = 8
 _ROW_GROUP_ROWS = 16_384
