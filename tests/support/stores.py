@@ -43,6 +43,16 @@ def segment_files(location=".whyspan"):
     return sorted(os.listdir(Path(location, "segments")))
 
 
+def _packed_values(content):
+    """A dictionary counts whole, since it can have values that no row uses."""
+    footer = pq.read_metadata(pa.BufferReader(content))
+    for number in range(footer.num_row_groups):
+        columns = map(footer.row_group(number).column, range(footer.num_columns))
+        encoded = [column.path_in_schema for column in columns if column.has_dictionary_page]
+        for column in pq.ParquetFile(pa.BufferReader(content), read_dictionary=encoded).read_row_group(number).columns:
+            yield from (getattr(chunk, "dictionary", chunk).to_pylist() for chunk in column.chunks)
+
+
 def files_with(text, location=".whyspan"):
     """The names of the files that hold this text, as it is or packed in Parquet."""
     found = []
@@ -50,11 +60,7 @@ def files_with(text, location=".whyspan"):
         with suppress(FileNotFoundError, IsADirectoryError):
             content = path.read_bytes()
             if content.startswith(b"PAR1") and content[4:].endswith(b"PAR1"):
-                # As dictionaries, which can have values that no row uses.
-                columns = pq.read_schema(pa.BufferReader(content)).names
-                table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=columns).read()
-                chunks = (chunk for column in table.columns for chunk in column.chunks)
-                content += str([getattr(chunk, "dictionary", chunk).to_pylist() for chunk in chunks]).encode()
+                content += str(list(_packed_values(content))).encode()
             if text.encode() in content:
                 found.append(path.name)
     return sorted(found)
