@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from benchmarks import application, growing, ingest, queries, teams
+from benchmarks import application, growing, ingest, queries, stages, teams
 from benchmarks.report import table
 from benchmarks.workloads import requests
 
@@ -73,6 +73,11 @@ def _parts(size: Size, work: Path) -> dict[str, Callable[[], Any]]:
         "queries-teams": lambda: teams.measure_teams(work / "teams", size.small),
         "queries-small": lambda: asked("small"),
         "queries-large": lambda: asked("large"),
+        # Last, since it tunes this process as the receiver does its own.
+        "stages": lambda: {
+            name: stages.measure_stages(name, spans)
+            for name, spans in (("steps", size.small // 4), ("chats", size.chats))
+        },
     }
 
 

@@ -44,7 +44,7 @@ _SECONDS = {"causes": 0.3, "why": 0.3, "why_by_run": 0.3, "why_command": 0.66, "
 
 def table(figures: Figures) -> str:
     sections: tuple[Callable[[Figures], Iterator[Row]], ...]
-    sections = (_ingest, _growing, _footprint, _jaeger, _queries, _teams, _application)
+    sections = (_ingest, _stages_alone, _growing, _footprint, _jaeger, _queries, _teams, _application)
     lines = ["| What | Measured | Target | |", "|---|---|---|---|"]
     for what, measured, target, met in (row for section in sections for row in section(figures)):
         lines.append(f"| {what} | {measured} | {target} | {'' if met is None else 'met' if met else '**missed**'} |")
@@ -89,6 +89,12 @@ def _rounds(figures: Figures, peer: str, key: str) -> list[Figures]:
 
 def _lead(ratio: float, factor: int | None) -> tuple[str, bool | None]:
     return ("ahead" if factor == 1 else f"{factor} times", ratio >= factor) if factor else ("", None)
+
+
+def _stages_alone(figures: Figures) -> Iterator[Row]:
+    for workload, costs in figures.get("stages", {}).items():
+        measured = "; ".join(f"{stage} {cost:.0f}" for stage, cost in costs.items())
+        yield f"Each stage alone, {workload}, in µs a span", measured, "", None
 
 
 def _growing(figures: Figures) -> Iterator[Row]:

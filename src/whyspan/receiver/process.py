@@ -47,8 +47,7 @@ async def _until_signal(settings: Settings, on_ready: Callable[[Running], None])
                 loop.add_signal_handler(number, stop)
             except NotImplementedError:  # Windows
                 signal.signal(number, stop)
-        _tune_interpreter()
-        _keep_large_buffers()
+        tune_for_ingest()
         on_ready(running)
         await stopping.wait()
     return running
@@ -62,7 +61,9 @@ def _keep_large_buffers() -> None:
         mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
 
 
-def _tune_interpreter() -> None:
+def tune_for_ingest() -> None:
+    """Call it once all is loaded."""
+    _keep_large_buffers()
     # The writer gives up the GIL at each write, and the indexer would keep it for 5 ms each time.
     sys.setswitchinterval(0.001)
     # Decoding makes many objects and few cycles.
