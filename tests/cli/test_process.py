@@ -1,6 +1,7 @@
 """What a command leaves out at its start and its end, and that another's code does not notice."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -61,6 +62,21 @@ def test_help_loads_nothing_of_the_analysis():
     loaded = loaded_by("--help")
     assert "whyspan.cli.commands.why" in loaded
     assert loaded & {*HEAVY, "numpy", "pyarrow", "whyspan.values"} == set()
+
+
+@pytest.mark.live("a few seconds")
+def test_the_server_chooses_arrows_allocator_before_arrow_is_loaded(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    # The server loads all that it needs, and then refuses this retention.
+    script = """
+from whyspan.cli.main import run_command
+run_command(["serve", "--retention", "0s"])
+import pyarrow
+print(pyarrow.default_memory_pool().backend_name)
+"""
+    done = run(sys.executable, "-c", script)
+    assert "would delete everything" in done.stderr
+    assert done.stdout.strip() == "system" or platform.libc_ver()[0] != "glibc"
 
 
 @pytest.mark.live("a few seconds")

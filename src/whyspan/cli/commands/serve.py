@@ -1,3 +1,5 @@
+import os
+import platform
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, cast
 
@@ -37,6 +39,9 @@ _PORT: dict[str, Any] = {"type": click.IntRange(0, 65535), "metavar": "PORT"}
 @finding_options
 def command(**given: Any) -> None:
     """Receive OTLP over HTTP and gRPC, and serve the explorer."""
+    if platform.libc_ver()[0] == "glibc":
+        # Two allocators would each keep the memory of their own peak. Arrow reads this when it is loaded.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from whyspan.receiver.process import serve
     from whyspan.receiver.serving import Settings
 
