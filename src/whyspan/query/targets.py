@@ -47,19 +47,18 @@ def _readings(given: str) -> Iterator[tuple[str, str | None, bool]]:
     yield given, None, False
     trace, _, span = given.rpartition(":")
     for within in (trace, *ids.candidates(trace)) if trace else ():
-        yield from ((mapped, within, True) for mapped in ids.candidates(span))
+        yield from ((mapped, within, True) for mapped in (*ids.candidates(span), span))
         yield span, within, False
 
 
 def _matches(connection: Connection, prefix: str, trace: str | None, whole: bool) -> list[Row]:
-    lookup, lower = Lookup.of(connection), prefix.lower()
+    lookup = Lookup.of(connection)
     if whole:
         return _whole_matches(lookup, prefix, trace)
     # Only for what is no whole id must every trace and run be read.
-    with narrowed(connection, {"nodes": lookup.files("nodes", lookup.parts_with_span(lower))}) as cursor:
-        rows = fetch_rows(cursor, sql_file("whyspan.query", "resolve"), {"id": prefix, "trace": trace})
-    exact = [row for row in rows if row["id"] in (prefix, lower)]
-    return [row for row in exact if row["what"] == exact[0]["what"]] or rows
+    asked = {"id": prefix, "trace": trace, "most": _MOST_CHOICES}
+    with narrowed(connection, {"nodes": lookup.files("nodes", lookup.parts_with_span(prefix.lower()))}) as cursor:
+        return fetch_rows(cursor, sql_file("whyspan.query", "resolve"), asked)
 
 
 def _whole_matches(lookup: Lookup, given: str, trace: str | None) -> list[Row]:
