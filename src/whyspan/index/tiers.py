@@ -22,6 +22,7 @@ def add_structure(visits: Sequence[Visit], writer: PartWriter) -> None:
         others = batch.visits_of(left) if left else []
         del batch  # Or it would still be held while a part is written, and the next is read.
         writer.add_tables(tables)
+        del tables  # Likewise, once they are written.
         add_one_by_one(others, writer, content=False)
 
 
